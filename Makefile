@@ -3,9 +3,15 @@
 PYTHON ?= python3
 FAMILY ?=
 ONLY ?=
+ARGS ?=
 PY := .venv/bin/python
 PIP := $(PY) -m pip install --quiet
 CPP := $(wildcard cpp/*/*.cpp cpp/*/*.hpp)
+BENCH := $(PY) -m pytest -q --benchmark-quiet bench/$(FAMILY)
+# Holds Axonal and every peer to AVX2.
+AVX2 := AXONAL_SIMD=avx2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
+  ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 \
+  XLA_FLAGS=--xla_cpu_max_isa=AVX2 FAISS_OPT_LEVEL=avx2 NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: build demo test bench docs packages lint tidy format clean
@@ -20,7 +26,9 @@ test: build .venv/group-test
 	$(PY) -m pytest -q -n auto --dist loadgroup tests/$(FAMILY)
 
 bench: build .venv/group-test .venv/group-bench .venv/group-peers
-	$(PY) -m pytest -q --benchmark-quiet bench/$(FAMILY)
+	$(BENCH) $(ARGS)
+	$(AVX2) $(BENCH) --condition=avx2
+	taskset --cpu-list 0 $(BENCH) --condition=one-core
 
 docs: build .venv/group-docs
 	$(PY) -m mkdocs build --strict

@@ -1,39 +1,57 @@
-"""The benchmark harness: each test times one library on one workload, and all end in one table."""
+"""The benchmark harness: ``race`` for one workload in depth, ``sweep`` for one call in breadth."""
 
 import os
 import time
-from collections import defaultdict
-from typing import NamedTuple
 
 import pytest
 
+from bench import results, tables
+from bench.sweep import PAUSE, measure
+
 os.environ["MPLBACKEND"] = "Agg"
 
-
-class Entry(NamedTuple):
-    seconds: float
-    quality: str
-
-
-RACES = defaultdict(dict)  # workload -> library -> Entry
+WORKLOADS, CALLS = [], []  # this run's records
 FIGURES = {}  # description -> value
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--condition",
+        choices=tables.CONDITIONS,
+        help="run only the sweeps, briefly, and file them under the condition that the caller set",
+    )
+    parser.addoption("--speed", action="store_true", help="leave out the figures of quality")
+    parser.addoption("--details", action="store_true", help="print every time behind the ratios")
 
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore")
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.option.condition:
+        items[:] = [item for item in items if "sweep" in item.fixturenames]
+    elif config.option.speed:
+        items[:] = [item for item in items if {"sweep", "race"} & set(item.fixturenames)]
+
+
+def keep(request, kind, name, part, **values):
+    order = [request.path.name, request.node.location[1], request.session.items.index(request.node)]
+    return results.store(kind, request.path.parent.name, name, part, order, **values)
+
+
 @pytest.fixture
-def race(benchmark):
+def race(benchmark, request):
     """``race(workload, library, call, quality)`` times ``call()`` and returns its result.
 
     ``library`` is "Axonal", "NumPy" or a peer's name. ``quality`` turns the result into a few
     words. One untimed call comes first, so compilation is left out; ``per`` divides the time, for a
     call of several epochs. Calls that take seconds should pass ``rounds=1, warm_up=False``.
+    ``flops`` is the dense arithmetic in the divided time, a float64 operation counting twice.
     """
 
-    def run(workload, library, call, quality=None, *, per=1, rounds=None, warm_up=True):
-        time.sleep(0.15)  # the previous library's idle threads spin for a while
+    def run(workload, library, call, quality=None, *, per=1, rounds=None, warm_up=True, flops=None):
+        time.sleep(PAUSE)
         start = time.perf_counter()
         if warm_up:
             call()
@@ -41,9 +59,38 @@ def race(benchmark):
             rounds = int(min(max(0.4 / (time.perf_counter() - start + 1e-6), 3), 300))
         benchmark.group = workload
         result = benchmark.pedantic(call, rounds=rounds)
-        words = quality(result) if quality else ""
-        RACES[workload][library] = Entry(benchmark.stats.stats.median / per, words)
+        entry = {
+            "seconds": benchmark.stats.stats.median / per,
+            "quality": quality(result) if quality else "",
+            "flops": flops,
+        }
+        WORKLOADS.append(keep(request, "workloads", workload, library, **entry))
         return result
+
+    return run
+
+
+@pytest.fixture
+def sweep(request):
+    """``sweep(name, rivals, small=, usual=, odd=)`` times one public call at five sizes.
+
+    A size is a tuple that starts with the rows. The other two have ten times the usual rows and,
+    unless ``one_row`` is false, one row. ``rivals(*size, dtype)`` prepares data of that type and
+    returns {library: call}, Axonal first; it may leave out a rival that is slow or too large at
+    that size. ``agree(ours, theirs)`` says whether two calls' results show the same job done.
+    """
+
+    def run(name, rivals, *, small, usual, odd, one_row=True, agree=None):
+        shapes = {"one": (1, *usual[1:])} if one_row else {}
+        shapes |= {
+            "small": small,
+            "usual": usual,
+            "tenfold": (10 * usual[0], *usual[1:]),
+            "odd": odd,
+        }
+        condition = request.config.option.condition
+        record = measure(rivals, shapes, agree, brief=bool(condition))
+        CALLS.append(keep(request, "calls", name, condition or "plain", **record))
 
     return run
 
@@ -54,39 +101,17 @@ def figure():
     return FIGURES.__setitem__
 
 
-def row(workload, entries):
-    def milliseconds(library):
-        return f"{float(f'{entries[library].seconds * 1e3:.3g}'):,g}" if library in entries else ""
+def pytest_terminal_summary(terminalreporter, config):
+    def show(title, text):
+        terminalreporter.section(title)
+        terminalreporter.line(text)
 
-    def fastest(libraries):
-        return min(libraries, key=lambda library: entries[library].seconds, default=None)
-
-    peer = fastest(entries.keys() - {"Axonal", "NumPy"})
-    rival = fastest(entries.keys() - {"Axonal"})
-    ratio = ""
-    if rival and "Axonal" in entries:
-        ratio = f"{entries[rival].seconds / entries['Axonal'].seconds:.1f}x"
-    shown = [name for name in ("Axonal", rival) if name in entries and entries[name].quality]
-    return [
-        workload,
-        milliseconds("Axonal"),
-        milliseconds("NumPy"),
-        f"{peer} {milliseconds(peer)}" if peer else "",
-        ratio,
-        "; ".join(f"{name} {entries[name].quality}" for name in shown),
-    ]
-
-
-def pytest_terminal_summary(terminalreporter):
-    if RACES:
-        head = ["Workload", "Axonal, ms", "NumPy, ms", "Fastest peer, ms", "Ratio", "Quality"]
-        rows = [head, *(row(*race) for race in RACES.items())]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        terminalreporter.section("median times; the ratio is to the faster of NumPy and the peer")
-        for cells in rows:
-            terminalreporter.line("| " + " | ".join(map(str.ljust, cells, widths)) + " |")
+    if WORKLOADS:
+        show("workloads", tables.workloads(WORKLOADS))
+    if CALLS:
+        if config.option.details:
+            show("calls, microseconds", "\n".join(tables.details(CALLS)))
+        names = {record["name"] for record in CALLS}
+        show("calls", tables.calls([x for x in results.load("calls") if x["name"] in names]))
     if FIGURES:
-        terminalreporter.section("other figures")
-        for description, value in FIGURES.items():
-            terminalreporter.line(f"{description}: {value}")
+        show("other figures", "\n".join(f"{name}: {value}" for name, value in FIGURES.items()))
