@@ -19,7 +19,7 @@ def glorot(sizes):
 def layers(weights, x):
     values = [x]
     for w, b in zip(weights[:-2:2], weights[1::2], strict=False):
-        values.append((values[-1] @ w + b).clip(min=0))
+        values.append(np.maximum(values[-1] @ w + b, 0))
     return [*values, values[-1] @ weights[-2] + weights[-1]]
 
 

@@ -4,8 +4,11 @@
 namespace axonal::bindings {
 namespace {
 
+using OptionalVector = std::optional<Array<double>>;
+
 RawMatrix::Element element_of(const py::dtype& type) {
   using enum RawMatrix::Element;
+  if (type.is(py::dtype::of<float>())) return float32;  // comparing unequal types is slow
   if (type.equal(py::dtype::of<double>())) return float64;
   if (type.equal(py::dtype::of<float>())) return float32;
   if (type.equal(py::dtype::of<std::int64_t>())) return int64;
@@ -15,15 +18,27 @@ RawMatrix::Element element_of(const py::dtype& type) {
   return uint8;
 }
 
-Table dense_table(const py::array& values) {
+Table configured(Table table, const OptionalVector& offset, const OptionalVector& factor,
+                 bool allow_nan, const std::string& name) {
+  const Index n = table.cols();
+  if (const double* from = optional_data(offset, n)) std::copy_n(from, n, table.offset.begin());
+  if (const double* from = optional_data(factor, n)) std::copy_n(from, n, table.factor.begin());
+  table.allow_nan = allow_nan;
+  table.name = name;
+  return table;
+}
+
+Table dense_table(const py::array& values, const OptionalVector& offset,
+                  const OptionalVector& factor, bool allow_nan, const std::string& name) {
   require(values.ndim() == 2, "a table has two dimensions");
-  return {values.shape(0), values.shape(1),
-          RawMatrix{static_cast<const std::byte*>(values.data()), element_of(values.dtype()),
-                    values.strides(0), values.strides(1)}};
+  const RawMatrix raw{static_cast<const std::byte*>(values.data()), element_of(values.dtype()),
+                      values.strides(0), values.strides(1)};
+  return configured({values.shape(0), values.shape(1), raw}, offset, factor, allow_nan, name);
 }
 
 Table sparse_table(const Array<Index>& indptr, const Array<std::int32_t>& indices,
-                   const Array<double>& data, Index n_cols) {
+                   const Array<double>& data, Index n_cols, const OptionalVector& offset,
+                   const OptionalVector& factor, bool allow_nan, const std::string& name) {
   const SparseMatrix x = sparse_matrix(indptr, indices, data);
   const Index n_rows = indptr.size() - 1;
   require(n_cols >= 0, "the number of columns is negative");
@@ -34,17 +49,7 @@ Table sparse_table(const Array<Index>& indptr, const Array<std::int32_t>& indice
               "the sparse matrix has invalid column indices");
     }
   }
-  return {n_rows, n_cols, x};
-}
-
-void configure(Table& table, const std::optional<Array<double>>& offset,
-               const std::optional<Array<double>>& factor, bool allow_nan,
-               const std::string& name) {
-  const Index n = table.cols();
-  if (const double* from = optional_data(offset, n)) std::copy_n(from, n, table.offset.begin());
-  if (const double* from = optional_data(factor, n)) std::copy_n(from, n, table.factor.begin());
-  table.allow_nan = allow_nan;
-  table.name = name;
+  return configured({n_rows, n_cols, x}, offset, factor, allow_nan, name);
 }
 
 template <class T>
@@ -54,7 +59,7 @@ void read_into(const Table& table, Array<T> out) {
   compute([&] { read_all(table, view); });
 }
 
-Array<double> statistics(const Table& table, const std::optional<Array<double>>& weights) {
+Array<double> statistics(const Table& table, const OptionalVector& weights) {
   const double* row_weights = optional_data(weights, table.rows());
   Array<double> out({Index{Statistic::count}, table.cols()});
   const auto view = mutable_matrix(out);
@@ -66,13 +71,13 @@ Array<double> statistics(const Table& table, const std::optional<Array<double>>&
 
 void bind_data(py::module_& m) {
   py::class_<Table>(m, "Table")
-      .def(py::init(&dense_table), "values"_a.noconvert(), py::keep_alive<1, 2>())
+      .def(py::init(&dense_table), "values"_a.noconvert(), "offset"_a = py::none(),
+           "factor"_a = py::none(), "allow_nan"_a = false, "name"_a = "X", py::keep_alive<1, 2>())
       .def(py::init(&sparse_table), "indptr"_a.noconvert(), "indices"_a.noconvert(),
-           "data"_a.noconvert(), "n_cols"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>())
+           "data"_a.noconvert(), "n_cols"_a, "offset"_a, "factor"_a, "allow_nan"_a, "name"_a,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def_property_readonly(
           "shape", [](const Table& table) { return std::pair(table.rows(), table.cols()); })
-      .def("configure", &configure, "offset"_a, "factor"_a, "allow_nan"_a, "name"_a)
       .def("read_into", &read_into<float>, "out"_a.noconvert())
       .def("read_into", &read_into<double>, "out"_a.noconvert())
       .def("statistics", &statistics, "weights"_a.noconvert());

@@ -21,14 +21,28 @@ def permutation(n: int, seed: int, stream: int) -> _Array: ...
 
 class Table:
     @overload
-    def __init__(self, values: _Array) -> None: ...
+    def __init__(
+        self,
+        values: _Array,
+        offset: _Array | None = None,
+        factor: _Array | None = None,
+        allow_nan: bool = False,
+        name: str = "X",
+    ) -> None: ...
     @overload
-    def __init__(self, indptr: _Array, indices: _Array, data: _Array, n_cols: int) -> None: ...
+    def __init__(
+        self,
+        indptr: _Array,
+        indices: _Array,
+        data: _Array,
+        n_cols: int,
+        offset: _Array | None,
+        factor: _Array | None,
+        allow_nan: bool,
+        name: str,
+    ) -> None: ...
     @property
     def shape(self) -> tuple[int, int]: ...
-    def configure(
-        self, offset: _Array | None, factor: _Array | None, allow_nan: bool, name: str
-    ) -> None: ...
     def read_into(self, out: _Array) -> None: ...
     def statistics(self, weights: _Array | None) -> _Array: ...
 

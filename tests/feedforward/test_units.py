@@ -61,6 +61,26 @@ def test_log_probabilities_stay_finite_far_from_the_data(n_classes):
     assert_allclose(model.predict_log_proba(1e6 * X), log_softmax(z, axis=1), rtol=1e-2)
 
 
+@pytest.mark.parametrize("held", ["list", "array", "view", "own base", "nothing"])
+def test_weights_are_watched_for_as_long_as_they_are_held(held):
+    X, y = surface(60)
+    model = ax.MLPRegressor(max_iter=1).fit(X, y)
+    base = np.ones((100, 2))
+    if held == "own base":
+        model.coefs_[1] = base[:, :1]
+    holder = {
+        "list": lambda: model.coefs_,
+        "array": lambda: [None, model.coefs_[1]],
+        "view": lambda: [None, model.coefs_[1].T],
+        "own base": lambda: [None, base],
+        "nothing": lambda: [model.coefs_[0].copy()],
+    }[held]()
+    model.predict(X)
+    assert bool(model._exposed_.coefs) == (held != "nothing")
+    (model.coefs_ if held == "nothing" else holder)[1][:] = 0
+    assert_allclose(model.predict(X), model.intercepts_[1][0], atol=1e-6)
+
+
 def test_a_callback_can_prune_weights():
     def prune(model):
         model.coefs_[0][3] = 0

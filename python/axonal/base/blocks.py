@@ -31,7 +31,7 @@ _FAN_IN = 4
 _MIXED_BLOCKS = 32
 
 
-@dataclass(frozen=True)
+@dataclass
 class Blocks(Samples):
     """A table whose ``values`` are a Dask array, in non-empty blocks of whole rows."""
 

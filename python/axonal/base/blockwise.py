@@ -34,7 +34,7 @@ def blockwise(method: _Method) -> _Method:
     @wraps(method)
     def call(self: Any, X: Any, *args: Any, **options: Any) -> Any:
         if not is_dask(X):
-            return method(self, X, *args, **options)
+            return method(self, X, *args, **options) if args or options else method(self, X)
         blocks = self._samples(X, accept_sparse=True, accept_dask=True)
 
         def on_block(model: Any, block: Any) -> Any:

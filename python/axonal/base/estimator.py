@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,33 +32,35 @@ class Estimator(BaseEstimator):
         """
         check_parameters(self)
         fresh = not (resume and self.__sklearn_is_fitted__())
-        before = self._take_state()
-        lengths = {name: len(value) for name, value in before.items() if isinstance(value, list)}
+        attributes, lengths = self.__dict__, {}
+        before = {name: attributes[name] for name in filter(is_state, attributes)}
         try:
-            if not fresh:
-                self.__dict__.update({name: _writable(value) for name, value in before.items()})
+            for name, value in before.items():
+                if fresh:
+                    del attributes[name]
+                elif isinstance(value, np.ndarray):
+                    attributes[name] = np.array(value)
+                elif type(value) is list:
+                    lengths[name] = len(value)
             yield fresh
             self._mark_usable()
         except BaseException as error:
             if not (isinstance(error, KeyboardInterrupt) and self.__sklearn_is_fitted__()):
-                self._take_state()
-                self.__dict__.update(before)
+                for name in [*filter(is_state, attributes)]:
+                    del attributes[name]
+                attributes.update(before)
                 for name, length in lengths.items():
                     del before[name][length:]
             if isinstance(error, DaskInputError):
                 error.args = error.args[0], type(self).__name__
             raise
 
-    def _take_state(self) -> dict[str, Any]:
-        names = [name for name in vars(self) if is_state(name)]
-        return {name: self.__dict__.pop(name) for name in names}
-
     def _mark_usable(self) -> None:
         """Declare, during a fit, that the model can predict from here on."""
         self._usable_ = True
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_usable_" in vars(self)
+        return "_usable_" in self.__dict__
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -77,9 +80,9 @@ class Estimator(BaseEstimator):
         """Check ``X``, and record its columns (``reset``) or compare them with the fitted ones."""
         if not reset:
             self._check_fitted()
-        if not accept_dask and is_dask(X):
+        reader = Blocks if is_dask(X) else Samples
+        if reader is Blocks and not accept_dask:
             raise DaskInputError("X", type(self).__name__)
-        reader = Blocks if accept_dask else Samples
         samples = reader.of(X, accept_sparse=accept_sparse, allow_nan=allow_nan)
         self._check_columns(X, samples, reset=reset)
         return samples
@@ -87,7 +90,7 @@ class Estimator(BaseEstimator):
     def _check_columns(self, X: Any, samples: Samples, *, reset: bool) -> None:
         nameless = (
             type(X) is np.ndarray or sparse.issparse(X)
-        ) and "feature_names_in_" not in vars(self)
+        ) and "feature_names_in_" not in self.__dict__
         if nameless and reset:
             self.n_features_in_ = samples.n_features
         elif not nameless or samples.n_features != self.n_features_in_:
@@ -95,9 +98,6 @@ class Estimator(BaseEstimator):
             validate_data(self, named, reset=reset, skip_check_array=True)
 
 
+@cache
 def is_state(attribute: str) -> bool:
     return attribute.endswith("_") and not attribute.endswith("__")
-
-
-def _writable(value: Any) -> Any:
-    return np.array(value) if isinstance(value, np.ndarray) else value

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import (
@@ -52,17 +52,19 @@ Precision = Annotated[Any, Check(_is_precision, "float32 or float64")]
 ArrayParameter = Annotated[Any, Check(lambda x: np.ndim(x) > 0, "an array")]
 Seed = Natural | np.random.RandomState | None
 
+# The built-in types come first, since a test against an abstract one is slow.
+_INTEGERS, _NUMBERS, _WORDS = (int, Integral), (float, int, Real), (str, int, Integral)
 _PLAIN: dict[Any, Check] = {
     Any: Check(lambda _: True, "anything"),
     NoneType: Check(lambda x: x is None, "None"),
     bool: Check(lambda x: isinstance(x, bool | np.bool_), "a boolean"),
-    int: Check(lambda x: isinstance(x, Integral) and not isinstance(x, bool), "an integer"),
-    float: Check(lambda x: isinstance(x, Real) and not isinstance(x, bool), "a number"),
+    int: Check(lambda x: isinstance(x, _INTEGERS) and not isinstance(x, bool), "an integer"),
+    float: Check(lambda x: isinstance(x, _NUMBERS) and not isinstance(x, bool), "a number"),
 }
 
 
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or (
+    return isinstance(value, (list, tuple, range)) or (
         isinstance(value, np.ndarray) and value.ndim > 0
     )
 
@@ -77,9 +79,7 @@ def _check_for(hint: Any) -> Check:
         base, extra = _check_for(args[0]), args[1]
         return Check(lambda x: base.holds(x) and extra.holds(x), extra.description)
     if origin is Literal:
-        return Check(
-            lambda x: isinstance(x, str | Integral) and x in args, " or ".join(map(repr, args))
-        )
+        return Check(lambda x: isinstance(x, _WORDS) and x in args, " or ".join(map(repr, args)))
     if origin is Callable:
         return Check(callable, "a callable")
     if origin not in (Union, UnionType, Sequence, tuple):
@@ -101,17 +101,22 @@ def _check_for(hint: Any) -> Check:
             ),
             f"a tuple ({', '.join(words)})",
         )
-    return Check(lambda x: any(part.holds(x) for part in parts), " or ".join(words))
+    return reduce(_either, parts)
+
+
+def _either(first: Check, second: Check) -> Check:
+    words = f"{first.description} or {second.description}"
+    return Check(lambda x: first.holds(x) or second.holds(x), words)
 
 
 def check_argument(name: str, value: Any, hint: Any) -> None:
     """Raise unless ``value`` fits the annotation ``hint``. For arguments of functions."""
-    _enforce(_check_for(hint), value, name)
+    if not (check := _check_for(hint)).holds(value):
+        raise _refusal(check, value, name)
 
 
-def _enforce(check: Check, value: Any, name: str) -> None:
-    if not check.holds(value):
-        raise InvalidParameterError(f"{name} must be {check.description}. Got {value!r} instead.")
+def _refusal(check: Check, value: Any, name: str) -> InvalidParameterError:
+    return InvalidParameterError(f"{name} must be {check.description}. Got {value!r} instead.")
 
 
 @cache
@@ -124,8 +129,8 @@ def check_parameters(estimator: Any) -> None:
     """Raise on the first parameter that does not fit its annotation."""
     cls: Any = type(estimator)
     for name, default, check in _declared(cls):
-        if (value := getattr(estimator, name)) is not default:
-            _enforce(check, value, f"The {name!r} parameter of {cls.__name__}")
+        if (value := getattr(estimator, name)) is not default and not check.holds(value):
+            raise _refusal(check, value, f"The {name!r} parameter of {cls.__name__}")
 
 
 @dataclass_transform(eq_default=False)

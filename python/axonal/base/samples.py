@@ -33,7 +33,10 @@ class DaskInputError(TypeError):
 
 def is_dask(value: Any) -> bool:
     """Told without importing Dask. An xarray has the method even when its data is in memory."""
-    return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+    kind = type(value)
+    if kind is np.ndarray:  # a failed hasattr is slow
+        return False
+    return hasattr(kind, "__dask_graph__") and value.__dask_graph__() is not None
 
 
 def refuse_dask(value: Any, name: str) -> None:
@@ -71,7 +74,7 @@ class ColumnStatistics(NamedTuple):
         return ColumnStatistics(weight, mean, variance, low, high, at_low, at_high)
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would triple the cost of making one
 class Samples:
     """A non-empty numeric matrix: the user's own memory, in any layout, or CSR.
 
@@ -126,7 +129,7 @@ class Samples:
     @property
     def result_dtype(self) -> type[np.floating]:
         """Results are float32 for float32 input, and float64 for any other."""
-        return np.float32 if self.values.dtype == np.float32 else np.float64
+        return np.float32 if self.values.dtype.char == "f" else np.float64
 
     def take(self, rows: Array) -> "Samples":
         return Samples(self.values[rows], self.allow_nan, self.name)
@@ -140,12 +143,10 @@ class Samples:
 
     def table(self, offset: Array | None = None, factor: Array | None = None) -> _core.Table:
         """A view for the core, which reads it as ``(x - offset) * factor``."""
-        if self.is_sparse:
-            table = _core.Table(*self.sparse_parts(), self.n_features)
-        else:
-            table = _core.Table(self.values)
-        table.configure(offset, factor, self.allow_nan, self.name)
-        return table
+        if isinstance(self.values, np.ndarray):
+            return _core.Table(self.values, offset, factor, self.allow_nan, self.name)
+        parts = *self.sparse_parts(), self.n_features
+        return _core.Table(*parts, offset, factor, self.allow_nan, self.name)
 
     def read(
         self, dtype: DTypeLike, offset: Array | None = None, factor: Array | None = None

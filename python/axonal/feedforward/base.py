@@ -1,6 +1,5 @@
 """What every feed-forward estimator does between the user's data and the solver."""
 
-import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, Self
@@ -223,9 +222,9 @@ class FeedForward(GradientLearner):
         """``link`` of the network's outputs, from which the scaling ``units`` is undone first."""
         weights = self._current_parameters()
         shape = len(samples), 2 if link == "two_classes" else self.n_outputs_
-        require_memory(8 * math.prod(shape), "The prediction", "Pass fewer rows at a time.")
+        require_memory(8 * shape[0] * shape[1], "The prediction", "Pass fewer rows at a time.")
         out = np.empty(shape, dtype or samples.result_dtype)
-        head = () if units is None else (1 / units.factor, units.offset)
+        head = () if units is None else (np.reciprocal(units.factor), units.offset)
         table = samples.table(*self._input_scaling_)
         self._graph.core(weights.dtype).predict(weights, table, out, _LINKS[link], *head)
         return out

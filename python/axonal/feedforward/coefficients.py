@@ -1,5 +1,6 @@
 """``coefs_`` and ``intercepts_``: a chain of dense layers' weights, in the user's units."""
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,16 +13,28 @@ from axonal.feedforward.base import FeedForward
 
 
 class Exposed(NamedTuple):
-    """The lists that the user holds, and the flat vector that they held when last seen."""
+    """The lists that the user holds, or empty ones, and their values when last seen."""
 
     coefs: list[Array]
     intercepts: list[Array]
     seen: Array
 
+    def is_held(self) -> bool:
+        """Whether anything but the model can still reach the lists or their arrays' memory."""
+        counts = _references(self), _references(self.coefs), _references(self.intercepts)
+        if max(counts) > _references([[]]):
+            return True
+        return not all(getattr(x, "base", x) is None for x in self.coefs + self.intercepts)
+
+
+def _references(items: Sequence[object]) -> int:
+    return max(map(sys.getrefcount, items))
+
 
 class DenseLayers(FeedForward):
     """The lists are conversions of the scaled weights, made on request. Programs written for
-    scikit-learn edit them in place, so each later use of the model looks for changes."""
+    scikit-learn edit them in place, so each later use of the model looks for changes, for as
+    long as the user holds any of them."""
 
     @property
     def coefs_(self) -> list[Array]:
@@ -29,7 +42,8 @@ class DenseLayers(FeedForward):
 
     @coefs_.setter
     def coefs_(self, arrays: Sequence[ArrayLike]) -> None:
-        self._adopt(self._assigned(arrays), self.intercepts_)
+        coefs = self._assigned(arrays)
+        self._exposed_ = self._adopted(self._expose()._replace(coefs=coefs))
 
     @property
     def intercepts_(self) -> list[Array]:
@@ -38,7 +52,7 @@ class DenseLayers(FeedForward):
     @intercepts_.setter
     def intercepts_(self, arrays: Sequence[ArrayLike]) -> None:
         intercepts = self._assigned(arrays)
-        self._adopt(self.coefs_, intercepts)
+        self._exposed_ = self._adopted(self._expose()._replace(intercepts=intercepts))
 
     @property
     def n_layers_(self) -> int:
@@ -65,14 +79,16 @@ class DenseLayers(FeedForward):
 
     def _expose(self) -> Exposed:
         self._check_fitted()
-        if "_exposed_" not in vars(self):
-            values = self._user_parameters()
-            layers = self._graph.unpack(values.copy()).values()
-            coefs, intercepts = ([layer[name] for layer in layers] for name in ("weights", "bias"))
+        if not (exposed := vars(self).get("_exposed_")) or not exposed.coefs:
+            values = exposed.seen if exposed else self._user_parameters()
+            layers = self._graph.unpack(values).values()
+            coefs, intercepts = ([x[name].copy() for x in layers] for name in ("weights", "bias"))
             self._exposed_ = Exposed(coefs, intercepts, values)
         return self._exposed_
 
-    def _adopt(self, coefs: list[Array], intercepts: list[Array]) -> None:
+    def _adopted(self, exposed: Exposed) -> Exposed:
+        """Make the network follow the lists."""
+        coefs, intercepts, seen = exposed
         layers = self._graph.shapes.values()
         for name, key, arrays in (
             ("coefs_", "weights", coefs),
@@ -83,13 +99,15 @@ class DenseLayers(FeedForward):
                 raise ValueError(f"{name} must have the shapes {expected}, not {found}.")
         pairs = zip(coefs, intercepts, strict=True)
         values = np.concatenate([array for pair in pairs for array in pair], axis=None, dtype=float)
-        if not (values == self._exposed_.seen).all():
+        if not (values == seen).all():
             self._set_user_parameters(values)
-        self._exposed_ = Exposed(coefs, intercepts, values)
+        return Exposed(coefs, intercepts, values)
 
     def _current_parameters(self) -> Array:
-        if exposed := vars(self).get("_exposed_"):
-            self._adopt(exposed.coefs, exposed.intercepts)
+        if (exposed := self.__dict__.get("_exposed_")) and exposed.coefs:
+            self._exposed_ = exposed = self._adopted(exposed)
+            if not exposed.is_held():
+                self._exposed_ = Exposed([], [], exposed.seen)
         return self._parameters_
 
     def _take_edits(self) -> None:

@@ -17,6 +17,8 @@ from axonal.nn.layers import Layer, Node
 
 Loss = Literal["squared_error", "absolute_error", "poisson", "binary_log_loss", "log_loss"]
 
+_DOUBLE = np.dtype(np.float64)
+
 
 class Graph:
     """The layers that lead from one ``inputs`` node to ``output``.
@@ -185,7 +187,7 @@ class Graph:
 
     def core(self, dtype: DTypeLike) -> Any:
         """The compiled graph of a precision, for Axonal's own estimators."""
-        return self._cores[dtype == np.float64]
+        return self._cores[dtype == _DOUBLE]
 
     def differentiate(self, parameters: Array, table: _core.Table, *, of_inputs: bool) -> Array:
         """Either Jacobian from checked arguments, for Axonal's own estimators."""
