@@ -1,21 +1,42 @@
 """The same training runs in JAX, PyTorch and NumPy. Signals are standardised by the caller."""
 
 import numpy as np
+import pytest
 from scipy.linalg import cho_factor, cho_solve
+
+import axonal as ax
 
 RATE, ONLINE_RATE, WINDOW = 0.005, 0.0005, 64
 
 
-def elman_weights(n):
-    rng = np.random.default_rng(0)
-    shapes = {"recurrent": (n, n), "input": (1, n), "bias": (n,), "out": (n, 1), "out_bias": (1,)}
-    sizes = dict.fromkeys(shapes, 0.5 / np.sqrt(n)) | {"bias": 0.5, "out": 0.1 / np.sqrt(n)}
-    return {k: (sizes[k] * rng.standard_normal(s)).astype("f4") for k, s in shapes.items()}
+def in_precision(dtype, call):
+    """JAX computes in float64 only inside this context."""
+    jax = pytest.importorskip("jax")
+
+    def run(*arguments):
+        with jax.enable_x64(np.dtype(dtype) == np.float64):
+            return call(*arguments)
+
+    return run
 
 
-def windows(signal):
+def plain_elman(units, batch, **options):
+    """Axonal's form of the runs below: one epoch of Adam."""
+    plain = {"solver": "adam", "alpha": 0, "washout": 0, "max_iter": 1, "random_state": 0}
+    return ax.Elman(units, batch_size=batch, **plain, **options)
+
+
+def elman_weights(n, dtype):
+    """The weights that ``plain_elman`` starts from."""
+    unmoved = plain_elman(n, 1, learning_rate_init=1e-30, scale=False).fit(np.ones(9), np.ones(9))
+    (hidden, out), (bias, out_bias) = unmoved.coefs_, unmoved.intercepts_
+    arrays = (x.astype(dtype) for x in (hidden[:n], hidden[n:], bias, out, out_bias))
+    return dict(zip(("recurrent", "input", "bias", "out", "out_bias"), arrays, strict=True))
+
+
+def windows(signal, dtype="f4"):
     """(batch, samples) to (updates, WINDOW, batch, 1)."""
-    return np.ascontiguousarray(signal.T.reshape(-1, WINDOW, len(signal), 1), "f4")
+    return np.ascontiguousarray(signal.T.reshape(-1, WINDOW, len(signal), 1), dtype)
 
 
 def adam(xp, w, g, m, v, t):
@@ -23,10 +44,10 @@ def adam(xp, w, g, m, v, t):
     return w - RATE * (1 - 0.999**t) ** 0.5 / (1 - 0.9**t) * m / (xp.sqrt(v) + 1e-8), m, v
 
 
-def jax_elman(u, y, n):
+def jax_elman(u, y, n, dtype="f4"):
     """Each function here returns a call that trains, and gives its mean squared error."""
-    import jax
-    import jax.numpy as jnp
+    jax = pytest.importorskip("jax")
+    jnp = jax.numpy
 
     def loss(w, h, u, y):
         def cell(h, drive):
@@ -45,17 +66,17 @@ def jax_elman(u, y, n):
     @jax.jit
     def epoch(w, u, y):
         zeros = jax.tree.map(jnp.zeros_like, w)
-        start = (w, zeros, zeros, jnp.float32(1), jnp.zeros((u.shape[2], n), "f4"))
+        start = (w, zeros, zeros, jnp.ones((), dtype), jnp.zeros((u.shape[2], n), dtype))
         carry, losses = jax.lax.scan(update, start, (u, y))
         return carry[0], losses.mean()
 
-    arguments = jax.device_put((elman_weights(n), windows(u), windows(y)))
-    return lambda: float(jax.block_until_ready(epoch(*arguments))[1])
+    arrays = (elman_weights(n, dtype), windows(u, dtype), windows(y, dtype))
+    arrays = in_precision(dtype, jax.device_put)(arrays)
+    return in_precision(dtype, lambda: float(jax.block_until_ready(epoch(*arrays))[1]))
 
 
 def torch_elman(u, y, n):
-    import torch
-
+    torch = pytest.importorskip("torch")
     u, y = torch.from_numpy(windows(u)), torch.from_numpy(windows(y))
 
     def epoch():
@@ -75,13 +96,13 @@ def torch_elman(u, y, n):
     return epoch
 
 
-def numpy_elman(u, y, n):
-    u, y = windows(u), windows(y)
+def numpy_elman(u, y, n, dtype="f4"):
+    u, y, start = windows(u, dtype), windows(y, dtype), elman_weights(n, dtype)
 
     def epoch():
-        w, total = elman_weights(n), 0.0
+        w, total = dict(start), 0.0
         m, v = dict.fromkeys(w, 0.0), dict.fromkeys(w, 0.0)
-        h = np.zeros((WINDOW + 1, u.shape[2], n), "f4")
+        h = np.zeros((WINDOW + 1, u.shape[2], n), dtype)
         for t, (inputs, outputs) in enumerate(zip(u, y, strict=True), 1):
             h[0], drive = h[-1], inputs * w["input"] + w["bias"]
             for i in range(WINDOW):
@@ -112,80 +133,106 @@ def rtrl_step(xp, carry, sample):
     """Williams and Zipser's update of n neurons, of which the first is the linear output."""
     (w, h, p), (u, y) = carry, sample
     n = len(h)
-    z = xp.concatenate([h, u[None], xp.ones(1, "f4")])
+    z = xp.concatenate([h, u[None], xp.ones(1, h.dtype)])
     sums, is_output = w @ z, xp.arange(n) == 0
     h = xp.where(is_output, sums, xp.tanh(sums))
     p = (w[:, :n] @ p.reshape(n, -1)).reshape(p.shape)
     if xp is np:
         p[np.arange(n), np.arange(n)] += z
     else:
-        p = p + xp.eye(n, dtype="f4")[:, :, None] * z
+        p = p + xp.eye(n, dtype=h.dtype)[:, :, None] * z
     p = p * xp.where(is_output, 1, 1 - h * h)[:, None, None]
     return (w - ONLINE_RATE * (h[0] - y) * p[0], h, p), (h[0] - y) ** 2
 
 
-def rtrl_start(n):
+def rtrl_start(n, dtype):
     w = 0.5 / np.sqrt(n) * np.random.default_rng(0).standard_normal((n, n + 2))
     w[0] *= 0.2
-    return w.astype("f4"), np.zeros(n, "f4"), np.zeros((n, n, n + 2), "f4")
+    return w.astype(dtype), np.zeros(n, dtype), np.zeros((n, n, n + 2), dtype)
 
 
-def jax_rtrl(u, y, n):
-    import jax
+def stream(learn, start, resume):
+    """With ``resume``, each call goes on from the state that the last one left."""
 
-    @jax.jit
-    def run(start, u, y):
-        carry, squares = jax.lax.scan(lambda *x: rtrl_step(jax.numpy, *x), start, (u, y))
-        return carry[0], squares.mean()
-
-    arguments = jax.device_put((rtrl_start(n), u.astype("f4"), y.astype("f4")))
-    return lambda: float(jax.block_until_ready(run(*arguments))[1])
-
-
-def numpy_rtrl(u, y, n):
     def run():
-        carry, total = rtrl_start(n), 0.0
-        for sample in zip(u.astype("f4"), y.astype("f4"), strict=True):
-            carry, square = rtrl_step(np, carry, sample)
-            total += square
-        return total / len(u)
+        nonlocal start
+        end, error = learn(start)
+        start = end if resume else start
+        return float(error)
 
     return run
 
 
-class NarxProblem:
-    """Ten tanh units on two inputs and three outputs of the past: 71 weights."""
+def jax_rtrl(u, y, n, dtype="f4", resume=False):
+    jax = pytest.importorskip("jax")
 
-    def __init__(self, u, y):
-        self.taps = np.column_stack([u[3:], u[2:-1], np.ones(len(u) - 3)])
-        self.start, self.targets = y[2::-1].copy(), y[3:]
-        sizes = np.repeat([0.2, 0.03], [60, 11])
-        self.weights = sizes * np.random.default_rng(0).standard_normal(71)
+    @jax.jit
+    def learn(start, u, y):
+        carry, squares = jax.lax.scan(lambda *x: rtrl_step(jax.numpy, *x), start, (u, y))
+        return carry, squares.mean()
+
+    arrays = (rtrl_start(n, dtype), u.astype(dtype), y.astype(dtype))
+    start, u, y = in_precision(dtype, jax.device_put)(arrays)
+    return in_precision(dtype, stream(lambda start: learn(start, u, y), start, resume))
+
+
+def numpy_rtrl(u, y, n, dtype="f4", resume=False):
+    def learn(carry):
+        total = 0.0
+        for sample in zip(u.astype(dtype), y.astype(dtype), strict=True):
+            carry, square = rtrl_step(np, carry, sample)
+            total += square
+        return carry, total / len(u)
+
+    return stream(learn, rtrl_start(n, dtype), resume)
+
+
+def plain_narx(units, lags, n_iterations):
+    """Axonal's form of a ``NarxProblem``: one random start, and no weight decay."""
+    plain = {"direct_link": False, "alpha": 0, "n_init": 1, "schedule_length": 1, "tol": 0}
+    shape = {"input_lags": 2, "output_lags": lags}
+    return ax.NARX(units, max_iter=n_iterations, random_state=0, **shape, **plain)
+
+
+class NarxProblem:
+    """Tanh units on two inputs and ``lags`` outputs of the past. Ten and three have 71 weights."""
+
+    def __init__(self, u, y, units, lags):
+        self.taps = np.column_stack([u[lags:], u[lags - 1 : -1], np.ones(len(u) - lags)])
+        self.start, self.targets = y[lags - 1 :: -1].copy(), y[lags:]
+        self.lags, self.n_hidden = lags, (lags + 3) * units
+        sizes = np.repeat([0.5 / np.sqrt(lags + 3), 0.03], [self.n_hidden, units + 1])
+        self.weights = sizes * np.random.default_rng(0).standard_normal(len(sizes))
+
+    def layers(self, w):
+        hidden = w[: self.n_hidden].reshape(self.lags + 3, -1)
+        return hidden[: self.lags], hidden[self.lags :], w[self.n_hidden : -1]
 
     def simulate(self, xp, scan, w):
         """The errors, the fed-back outputs and the hidden units."""
-        hidden = w[:60].reshape(6, 10)
+        feedback, forward, readout = self.layers(w)
 
         def cell(past, drive):
-            h = xp.tanh(past @ hidden[:3] + drive)
-            output = h @ w[60:70] + w[70]
-            return xp.concatenate([output[None], past[:2]]), (output, past, h)
+            h = xp.tanh(past @ feedback + drive)
+            output = h @ readout + w[-1]
+            return xp.concatenate([output[None], past[:-1]]), (output, past, h)
 
-        outputs, pasts, h = scan(cell, self.start, (self.taps @ hidden[3:],))
+        outputs, pasts, h = scan(cell, self.start, (self.taps @ forward,))
         return outputs - self.targets, pasts, h
 
     def equations(self, xp, scan, w):
         """J^T J, J^T e and e.e. Only a linear recursion is left inside the loop."""
         errors, pasts, h = self.simulate(xp, scan, w)
-        delta = (1 - h * h) * w[60:70]
+        feedback, _, readout = self.layers(w)
+        delta = (1 - h * h) * readout
         outer = xp.hstack([pasts, self.taps])[:, :, None] * delta[:, None]
-        direct = xp.hstack([outer.reshape(len(h), 60), h, xp.ones((len(h), 1))])
+        direct = xp.hstack([outer.reshape(len(h), -1), h, xp.ones((len(h), 1))])
 
         def carry(past, gains, row):
             row = row + gains @ past
-            return xp.concatenate([row[None], past[:2]]), (row,)
+            return xp.concatenate([row[None], past[:-1]]), (row,)
 
-        (jacobian,) = scan(carry, xp.zeros((3, 71)), (delta @ w[:30].reshape(3, 10).T, direct))
+        (jacobian,) = scan(carry, xp.zeros((self.lags, len(w))), (delta @ feedback.T, direct))
         return jacobian.T @ jacobian, errors @ jacobian, errors @ errors
 
     def train(self, equations, trial, n_iterations):
@@ -198,33 +245,24 @@ class NarxProblem:
         return float(squares) / len(self.targets)
 
 
-def jax_narx(u, y, n_iterations):
-    import jax
-    import jax.numpy as jnp
-
-    problem = NarxProblem(u, y)
+def jax_narx(problem, n_iterations):
+    jax = pytest.importorskip("jax")
+    jnp = jax.numpy
 
     def scan(cell, start, rows):
         return jax.lax.scan(lambda carry, row: cell(carry, *row), start, rows)[1]
 
     @jax.jit
     def trial(w, gram, slope, damping):
-        factor = jax.scipy.linalg.cho_factor(gram + damping * jnp.eye(71))
+        factor = jax.scipy.linalg.cho_factor(gram + damping * jnp.eye(len(w)))
         w = w - jax.scipy.linalg.cho_solve(factor, slope)
         return w, jnp.sum(problem.simulate(jnp, scan, w)[0] ** 2)
 
     equations = jax.jit(lambda w: problem.equations(jnp, scan, w))
-
-    def run():
-        with jax.enable_x64(True):
-            return problem.train(equations, trial, n_iterations)
-
-    return run
+    return in_precision("f8", lambda: problem.train(equations, trial, n_iterations))
 
 
-def numpy_narx(u, y, n_iterations):
-    problem = NarxProblem(u, y)
-
+def numpy_narx(problem, n_iterations):
     def scan(cell, carry, rows):
         results = []
         for row in zip(*rows, strict=True):
@@ -233,14 +271,14 @@ def numpy_narx(u, y, n_iterations):
         return [np.array(column) for column in zip(*results, strict=True)]
 
     def trial(w, gram, slope, damping):
-        w = w - cho_solve(cho_factor(gram + damping * np.eye(71)), slope)
+        w = w - cho_solve(cho_factor(gram + damping * np.eye(len(w))), slope)
         return w, np.sum(problem.simulate(np, scan, w)[0] ** 2)
 
     return lambda: problem.train(lambda w: problem.equations(np, scan, w), trial, n_iterations)
 
 
 def pyrenn_narx(u, y, n_iterations):
-    import pyrenn
+    pyrenn = pytest.importorskip("pyrenn")
 
     def run():
         np.random.seed(0)

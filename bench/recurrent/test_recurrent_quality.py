@@ -120,7 +120,7 @@ def test_laser(figure):
         return np.mean(np.square(errors))
 
     alphas = ("bayes", 0.03, 0.1)
-    candidates = [(ax.NARX, {"output_lags": 8, "skip": False, "alpha": a}) for a in alphas]
+    candidates = [(ax.NARX, {"output_lags": 8, "direct_link": False, "alpha": a}) for a in alphas]
     candidates += [
         (ax.Elman, {"hidden_layer_sizes": n, "alpha": a}) for n in (8, 12) for a in alphas
     ]

@@ -213,7 +213,7 @@ void bind_descent(py::module_& m) {
 void bind_recurrent(py::module_& m) {
   py::native_enum<Readout>(m, "Readout", "enum.Enum")
       .value("hidden", Readout::hidden)
-      .value("skip", Readout::skip)
+      .value("linked", Readout::linked)
       .value("peer", Readout::peer)
       .finalize();
   py::register_exception<Diverged>(m, "SimulationDiverged");

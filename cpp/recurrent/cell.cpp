@@ -65,7 +65,7 @@ Cell::Cell(Index n_inputs, Index n_outputs, const std::vector<Index>& input_lags
     add_layer(reads, writes, activation);
     reads = writes;
   }
-  if (readout == Readout::skip) reads.begin = output_taps.begin;
+  if (readout == Readout::linked) reads.begin = output_taps.begin;
   add_layer(readout == Readout::peer ? regressors : reads, output, Activation());
   n_looped = n_output_taps > 0 ? std::ssize(layers) : Index{has_context};
 }

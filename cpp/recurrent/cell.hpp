@@ -19,7 +19,7 @@ namespace axonal::recurrent {
 /// What the linear output neurons read.
 enum class Readout {
   hidden,  ///< the last hidden layer
-  skip,    ///< the taps and the last hidden layer
+  linked,  ///< the taps and the last hidden layer
   peer,    ///< what the first layer reads, so that they are neurons of that layer
 };
 

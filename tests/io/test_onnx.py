@@ -238,7 +238,7 @@ def run_steps(runtime, u, state):
     "model",
     [
         ax.NARX((4, 3), input_lags=[1, 4], output_lags=[1, 3]),
-        ax.NARX(4, skip=False, activation="logistic"),
+        ax.NARX(4, direct_link=False, activation="logistic"),
         ax.NARX(()),
         ax.Elman((4, 3), activation="relu"),
         ax.RTRN(3),

@@ -14,13 +14,15 @@ from tests.recurrent.reference import coupled_plant, run
 
 MODELS = {
     "narx": ax.NARX((5,), input_lags=2, output_lags=3),
-    "narx-deep-sparse": ax.NARX((4, 9, 3), input_lags=[1, 4], output_lags=[2, 5], skip=False),
+    "narx-deep-sparse": ax.NARX(
+        (4, 9, 3), input_lags=[1, 4], output_lags=[2, 5], direct_link=False
+    ),
     "narx-linear": ax.NARX(()),
     "narx-no-feedback": ax.NARX(3, output_lags=0, activation="relu"),
     "narx-relaxed": ax.NARX(3, relax=True),
     "elman": ax.Elman(17),
     "elman-one-unit": ax.Elman(1, activation="logistic"),
-    "elman-deep-jordan": ax.Elman((4, 3), input_lags=2, output_lags=2, skip=True),
+    "elman-deep-jordan": ax.Elman((4, 3), input_lags=2, output_lags=2, direct_link=True),
     "elman-relaxed": ax.Elman(4, relax=True),
     "rtrn": ax.RTRN(6),
     "rtrn-deferred": ax.RTRN(16, output_lags=[1, 3]),

@@ -90,6 +90,14 @@ def test_step_uses_what_has_been_learned():
     assert model.step(u[100]) == pytest.approx(model.simulate(u, y[:100])[100])
 
 
+@pytest.mark.parametrize(("solver", "used"), [("auto", "adam"), ("lm", "adam"), ("sgd", "sgd")])
+def test_it_reports_its_solver_and_that_it_has_no_weight_decay(solver, used):
+    model = ax.NARX(solver=solver, max_iter=1)
+    for _ in ("from scratch", "after a fit"):
+        assert (model.partial_fit(*plant(50)).solver_, model.alpha_) == (used, 0)
+        assert model.fit(*plant(50)).alpha_ > 0
+
+
 def test_refusals():
     u, y = plant(50)
     with pytest.raises(ValueError, match="one recording at a time"):

@@ -21,22 +21,26 @@ from axonal.recurrent.wiring import cell_of
 class Descending(Settings):
     """The two methods share one optimiser, so either can go on from the other."""
 
+    def _precision(self) -> np.dtype:
+        return np.dtype(np.float32 if self.dtype is None else self.dtype)
+
     def _start_descent(self) -> None:
+        self.solver_ = self._solver()
         self._prior_: Prior | None = None
-        self._moments_ = np.zeros((2, len(self._weights_)), self.dtype)
+        self._moments_ = np.zeros((2, len(self._weights_)), self._precision())
         self._n_updates_ = np.zeros(1, np.int64)
         self._stream_: tuple[int, Array, Array] | None = None  # position, state, sensitivities
 
     def _bptt(self, objective: Objective) -> Callable[[], Epoch]:
         """The function that runs an epoch."""
         pieces, batch_size, window = self._lanes(objective)
-        u, y = (x.astype(self.dtype, copy=False) for x in (objective.u, objective.y))
+        u, y = (x.astype(self._precision(), copy=False) for x in (objective.u, objective.y))
         batches = np.arange(len(pieces)) // batch_size
         options = (objective.forcing, batch_size, window, self.max_gradient_norm or math.inf)
         max_radius = objective.radius_limit(
             self._prior_.centre if self._prior_ else 0 * self._weights_
         )
-        self.alpha_ = 0.1 if self.alpha == "bayes" else self.alpha
+        self.alpha_ = 0.1 if self.alpha == "bayes" else float(self.alpha)
 
         def run_epoch() -> Epoch:
             rate = self._initial_rate()
@@ -77,10 +81,10 @@ class Descending(Settings):
         """Learn from the next samples of the stream."""
         wiring, cell = self._wiring_, cell_of(self._wiring_)
         shape = (cell.state_rows, wiring.n_weights)
-        size = 5 * np.dtype(self.dtype).itemsize * (shape[0] + wiring.n_output_taps) * shape[1]
+        size = 5 * self._precision().itemsize * (shape[0] + wiring.n_output_taps) * shape[1]
         require_memory(size, "Real-time recurrent learning", "Use fit, or a smaller network.")
         position, *saved = self._stream_ or (0, np.zeros(cell.state_size), np.zeros(shape))
-        u, measured, *state = (np.array(x, self.dtype) for x in (u, y, *saved))
+        u, measured, *state = (np.array(x, self._precision()) for x in (u, y, *saved))
         forcing = (self._washout(0), self._horizon(online=True))
         rule = self._rule(self._initial_rate(online=True))
         scaled = self._descend(_core.recurrent_rtrl, rule, u, measured, forcing, position, *state)
@@ -92,7 +96,7 @@ class Descending(Settings):
         return Epoch(float(np.square(errors).mean()) / 2 if len(errors) else None)
 
     def _rule(self, rate: float, l2: float = 0.0) -> _core.UpdateRule:
-        if self.solver == "sgd":
+        if self.solver_ == "sgd":
             return _core.UpdateRule(_core.UpdateMethod.momentum, rate=rate, beta1=0.0, l2=l2)
         return _core.UpdateRule(_core.UpdateMethod.adam, rate=rate, l2=l2)
 

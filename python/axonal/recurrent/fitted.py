@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from axonal.base.estimator import Estimator
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, read_only
 from axonal.recurrent.observer import Noise
 from axonal.recurrent.recordings import Signals
 from axonal.recurrent.wiring import Wiring
@@ -41,12 +41,8 @@ class FittedNetwork(Estimator):
         self._assign("intercepts_", intercepts, -1)
 
     def _layers(self) -> list[Array]:
-        """Read-only, since a change in place to these copies would be lost without a word."""
         self._check_fitted()
-        layers = self._wiring_.in_user_units(self._weights_, self._scaling_)
-        for layer in layers:
-            layer.flags.writeable = False
-        return layers
+        return list(map(read_only, self._wiring_.in_user_units(self._weights_, self._scaling_)))
 
     def _assign(self, name: str, values: Sequence[ArrayLike], rows: slice | int) -> None:
         layers = [layer.copy() for layer in self._layers()]

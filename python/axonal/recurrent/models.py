@@ -29,8 +29,8 @@ _SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tan
         The first samples of each recording, which only set the state. It is at least the longest
         lag. "auto" gives a context a tenth of the shortest recording, and at most 40 samples.
     init : {"auto", "linear", "random"}, default="auto"
-        Whether to start from a fitted linear model, where the network can hold one: in its skip
-        path, or in a single tanh layer with a context. "auto" does, unless "adam" or "sgd" has
+        Whether to start from a fitted linear model, where the network can hold one: in its direct
+        link, or in a single tanh layer with a context. "auto" does, unless "adam" or "sgd" has
         fewer than ten epochs.
     n_init : int, default=4
         Starts of "lm". Each is trained for a fifth of ``schedule_length``, and the best goes on.
@@ -63,8 +63,9 @@ _SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tan
         the outputs' delay lines hold more than 64 values.
     scale : bool, default=True
         Standardise the signals inside.
-    dtype : {"float32", "float64"}, default="float32"
-        The precision of "adam", "sgd" and ``partial_fit``. All else computes in float64.
+    dtype : {"float32", "float64"}, optional
+        The precision of "adam", "sgd" and ``partial_fit``; by default float32. All else computes in
+        float64.
     warm_start : bool, default=False
     callbacks : sequence of callables, optional
         Each is given the model after every iteration, and stops the fit by returning true.
@@ -79,8 +80,9 @@ _SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tan
         lag and then by column. Assign a new list to change them.
     input_lags_, output_lags_ : tuple of int
     solver_ : str
+        The solver of the last ``fit`` or ``partial_fit``.
     alpha_ : float
-        The weight decay at the end of ``fit``.
+        The weight decay at its end. ``partial_fit`` has none.
     loss_curve_, validation_loss_curve_ : list of float
         Half the mean squared scaled error. With "lm", the first includes the weight decay.
     online_predictions_ : ndarray
@@ -112,7 +114,7 @@ class NARX(RecurrentNetwork):
         Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
     output_lags : int, sequence of int or "auto", default="auto"
         Delays of the output. A count n means 1, ..., n, and "auto" is 3.
-    skip : bool, default=True
+    direct_link : bool, default=True
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
     {shared}
@@ -120,10 +122,10 @@ class NARX(RecurrentNetwork):
 
     _: KW_ONLY
     input_lags: Lag | Sequence[Lag] = 3
-    skip: bool = True
+    direct_link: bool = True
 
     def _structure(self) -> tuple[bool, str]:
-        return False, "skip" if self.skip else "hidden"
+        return False, "linked" if self.direct_link else "hidden"
 
     def _default_output_lags(self, n_inputs: int) -> int:
         return 3
@@ -142,17 +144,17 @@ class Elman(RecurrentNetwork):
         Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
     output_lags : int, sequence of int or "auto", default="auto"
         Delays at which the outputs are fed back too. "auto" is none, or 1 without inputs.
-    skip : bool, default=False
+    direct_link : bool, default=False
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
     {shared}
     """
 
     _: KW_ONLY
-    skip: bool = False
+    direct_link: bool = False
 
     def _structure(self) -> tuple[bool, str]:
-        return True, "skip" if self.skip else "hidden"
+        return True, "linked" if self.direct_link else "hidden"
 
     def _default_output_lags(self, n_inputs: int) -> int:
         return 0 if n_inputs else 1

@@ -58,7 +58,7 @@ class Settings(Simulating, IterativeEstimator):
     validation_fraction: Fraction = 0.2
     observer: Literal["auto", "kalman", "direct"] = "auto"
     scale: bool = True
-    dtype: Precision = "float32"
+    dtype: Precision | None = None
 
     def _structure(self) -> tuple[bool, str]:
         """Whether there is a context, and what the outputs read; see ``Wiring``."""
@@ -93,7 +93,9 @@ class Settings(Simulating, IterativeEstimator):
         require_memory(size, "This network", "Use smaller layers, or fewer and shorter lags.")
         return wiring
 
-    def _solver(self) -> str:
+    def _solver(self, online: bool = False) -> str:
+        if online:
+            return "sgd" if self.solver == "sgd" else "adam"
         if self.solver != "auto":
             return self.solver
         return "lm" if self._wiring_.n_weights <= _AUTO_LM_WEIGHTS else "adam"

@@ -20,7 +20,7 @@ from axonal.recurrent.wiring import Wiring
 _MAX_LINEAR_WEIGHTS = 500
 _MAX_LINEAR_SAMPLES = 20_000
 # The linear model's own weights may move this many times further than the new ones beside them.
-_SKIP_SLACK, _STATE_SLACK = 10.0, 3.0
+_LINK_SLACK, _STATE_SLACK = 10.0, 3.0
 
 
 class LinearModel(NamedTuple):
@@ -92,7 +92,7 @@ def _grow_horizon(objective: Objective, weights: Array, alpha: float, n_steps: i
 
 
 def _linear_wiring(wiring: Wiring) -> Wiring | None:
-    """The linear part: the skip path, or some context units on the straight part of tanh."""
+    """The linear part: the direct link, or some context units on the straight part of tanh."""
     if wiring.relax:
         return None
     if wiring.has_context and len(wiring.hidden_sizes) == 1 and wiring.activation == "tanh":
@@ -100,7 +100,7 @@ def _linear_wiring(wiring: Wiring) -> Wiring | None:
         order = min((wiring.n_context + 1) // 2, per_output * wiring.n_outputs)
         linear = wiring._replace(hidden_sizes=(order,), activation="identity")
     elif wiring.readout != "hidden" or not wiring.hidden_sizes:
-        linear = wiring._replace(hidden_sizes=(), has_context=False, readout="skip")
+        linear = wiring._replace(hidden_sizes=(), has_context=False, readout="linked")
     else:
         return None
     return linear if linear.n_weights <= _MAX_LINEAR_WEIGHTS else None
@@ -157,7 +157,7 @@ def _state_sizes(objective: Objective, weights: Array) -> Array:
 
 def _state_rows(wiring: Wiring) -> slice:
     """The rows of the readout that read the first layer."""
-    first = wiring.n_taps if wiring.readout == "skip" else 0
+    first = wiring.n_taps if wiring.readout == "linked" else 0
     return slice(first, first + wiring.n_context)
 
 
@@ -185,9 +185,9 @@ def _embed(model: LinearModel, wiring: Wiring, weights: Array) -> Prior:
         block[:, units] = 0
         block[rows, units] = middle[rows, units] = source[source_rows]
         width[:, units] = 1 / np.maximum(gain, 1)
-        width[rows, units] *= _STATE_SLACK if order else _SKIP_SLACK
+        width[rows, units] *= _STATE_SLACK if order else _LINK_SLACK
     if wiring.hidden_sizes and not wiring.has_context:
-        # Beside a skip path, gentle units with larger output weights extrapolate better.
+        # Beside a direct link, gentle units with larger output weights extrapolate better.
         (first, _), (first_width, _), (width, taps) = ours[0][0], ours[2][0], ours[2][-1]
         first[:-1] *= 0.5
         first_width[:-1] *= 0.5

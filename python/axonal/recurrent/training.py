@@ -89,6 +89,7 @@ class RecurrentNetwork(Descending):
                 self._set_observer(self._horizon(online=True))
             if self.scale and (fresh or self._ranges_ is not None):
                 self._follow_ranges(inputs, outputs)
+            self.solver_, self.alpha_ = self._solver(online=True), 0.0
             if new_recording:
                 self._stream_ = None
             u, y = self._scaled(
@@ -192,7 +193,7 @@ class RecurrentNetwork(Descending):
         def run_epoch() -> Epoch:
             epoch = solver.step()
             self._levenberg_ = solver.state
-            self.alpha_ = solver.state.alpha
+            self.alpha_ = float(solver.state.alpha)
             return epoch
 
         return run_epoch

@@ -17,7 +17,7 @@ class Wiring(NamedTuple):
     """The first layer reads the context, the output taps and the input taps, in that order.
 
     The outputs read the last hidden layer (``readout="hidden"``), the taps and that layer
-    ("skip"), or what the first layer reads ("peer").
+    ("linked"), or what the first layer reads ("peer").
     """
 
     n_inputs: int
@@ -71,7 +71,7 @@ class Wiring(NamedTuple):
             reads = (size, None)
         if self.readout == "peer":
             reads = first
-        elif self.readout == "skip" and self.hidden_sizes:
+        elif self.readout == "linked" and self.hidden_sizes:
             reads = (self.n_taps + reads[0], 0)
         yield reads[0], self.n_outputs, reads[1]
 

@@ -21,7 +21,7 @@ def _cell(state: Inspection) -> None:
     state.get("_wiring_.input_lags", tuple[Natural, ...])
     state.equal("input_lags_", wiring.input_lags)
     state.equal("output_lags_", wiring.output_lags)
-    state.get("_wiring_.readout", Literal["hidden", "skip", "peer"])
+    state.get("_wiring_.readout", Literal["hidden", "linked", "peer"])
     state.require(wiring.activation in _core.ActivationKind.__members__, "activation is unknown")
     state.require(wiring.hidden_sizes or not wiring.has_context, "a context needs a hidden layer")
     size = len(state.array("_weights_", "f8", wiring.n_weights))
@@ -30,8 +30,8 @@ def _cell(state: Inspection) -> None:
         state.array("_ranges_", "f8", 3, wiring.n_inputs + wiring.n_outputs)
     state.get("_noise_", tuple[float, float, float])
     state.get("_output_names_", tuple[str, ...])
-    if state.has("alpha_"):  # partial_fit sets none
-        state.get("alpha_", float)
+    state.get("solver_", Literal["lm", "adam", "sgd"])
+    state.get("alpha_", float)
     state.get("_y_is_vector_", bool)
     if state.is_set("_step_state_"):
         state.array("_step_state_", "f8", None)

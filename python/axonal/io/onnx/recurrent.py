@@ -38,7 +38,7 @@ def export_step(builder: Builder, model: Any) -> None:
         z = signals[-1].op("Gemm", block[:-1], block[-1])
         signals.append(ACTIVATIONS[wiring.activation](z, 1))
     reads = signals[0] if wiring.readout == "peer" else signals[-1]
-    if wiring.readout == "skip" and hidden:
+    if wiring.readout == "linked" and hidden:
         reads = concatenate([*taps, reads])
     y = builder.unscaled(reads.op("Gemm", last[:-1], last[-1]), of_outputs)
 
