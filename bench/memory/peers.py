@@ -3,6 +3,8 @@
 Each function uses one pool of threads, since the idle threads of a second would slow it down.
 """
 
+from functools import partial
+
 import numba
 import numpy as np
 from scipy import linalg
@@ -65,6 +67,12 @@ def storkey_numba(X):
                 W[i, j] = growth * W[i, j] + xi * g[j] + gi * x[j]
             W[i, i] = 0
     return W
+
+
+def projection_with(W, X):
+    """Greville's update of the projection matrix ``W``, which keeps its diagonal."""
+    rest = X - X @ W
+    return W + rest.T @ (np.linalg.inv(rest @ rest.T) @ rest)
 
 
 RULES = {"hebb": hebb, "projection": projection, "storkey": storkey}
@@ -139,6 +147,9 @@ def threshold(H, S):
     return np.copysign(np.float32(1), H + np.float32(1e-20) * S)
 
 
+SIGNS = {"NumPy": threshold, "Numba": threshold_numba}
+
+
 def iterate(step, states, tolerance=0, limit=100):
     """Repeat ``step`` on the rows that still move."""
     result, active = states.copy(), np.arange(len(states))
@@ -158,6 +169,22 @@ def iterate(step, states, tolerance=0, limit=100):
 
 def synchronous(W, probes, sign):
     return iterate(lambda S: sign(S @ W, S), probes, limit=20)
+
+
+def pair_matrices(rule, A, B):
+    if rule == "hebb":
+        return (W := A.T @ B), W.T
+    return pseudo_inverse_rule(A, B), pseudo_inverse_rule(B, A)
+
+
+def competitive_layers(A, B):
+    """The distinct patterns of each side, and how often each two came together."""
+    keys = [np.packbits(X > 0, axis=1) for X in (A, B)]
+    (_, first_a, i), (_, first_b, j) = (
+        np.unique(x.view(f"V{x.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        for x in keys
+    )
+    return A[first_a], B[first_b], np.unique(i * len(first_b) + j, return_counts=True)
 
 
 def bam(forward, backward, cues, sign):
@@ -193,19 +220,30 @@ def dense(X, halved_squares, probes, beta):
 
 
 @serial_blas
-def delta_rule(A, B):
-    W = np.zeros((B.shape[1], A.shape[1]), np.float32, order="F")
+def delta_rule(W, A, B):
     for a, b in zip(A, B, strict=True):
-        W = linalg.blas.sger(0.2 / len(a), b - linalg.blas.sgemv(1, W, a), a, a=W, overwrite_a=True)
-    return W.T
+        error = b - linalg.blas.sgemv(1, W.T, a)
+        linalg.blas.sger(0.2 / len(a), error, a, a=W.T, overwrite_a=True)
+    return W
 
 
 @jit
-def delta_rule_numba(A, B):
-    W = np.zeros((A.shape[1], B.shape[1]), np.float32)
+def delta_rule_numba(W, A, B):
     for p in range(len(A)):
         error = (B[p] - A[p] @ W) * np.float32(0.2 / A.shape[1])
         for i in range(len(W)):
             for j in range(W.shape[1]):
                 W[i, j] += A[p, i] * error[j]
     return W
+
+
+def hopfield_recalls(W, order):
+    """library -> function of the probes. Without an ``order``, neurons update all at once."""
+    if order is None:
+        return {name: partial(synchronous, W, sign=sign) for name, sign in SIGNS.items()}
+    one = partial(asynchronous_numba, W, order=order)
+    several = serial_blas(one)
+    return {
+        "NumPy": partial(asynchronous, W, order=order),
+        "Numba": lambda probes: (several if len(probes) > 1 else one)(probes),
+    }

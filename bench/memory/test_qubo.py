@@ -1,6 +1,6 @@
-"""Annealing, beside dwave-samplers, with the same restarts and sweeps. It uses one thread."""
+"""Annealing, beside dwave-samplers, which uses one thread. Races make 16 x 1,000 sweeps."""
 
-from functools import cache
+from functools import cache, partial
 
 import dimod
 import numpy as np
@@ -36,7 +36,7 @@ def tour(rng):
 
 
 PROBLEMS = {
-    "maximum cut, 2,000 vertices, 10,000 edges": random_graph,
+    "maximum cut, 2,000 vertices": random_graph,
     "spin glass, 12 x 12 x 12": spin_glass,
     "dense, 400 variables": lambda rng: rng.normal(size=(400, 400)),
     "tour of 15 cities": tour,
@@ -49,21 +49,33 @@ def problem(name):
 
 
 @pytest.mark.parametrize("library", ["Axonal", "dwave"])
-@pytest.mark.parametrize("n_restarts", [16, 1])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_qubo(race, name, n_restarts, library):
+def test_qubo(race, name, library):
     Q = problem(name)
     model = dimod.BQM(Q.toarray() if sparse.issparse(Q) else Q, "BINARY")
 
     def call():
         if library == "Axonal":
-            return ax.solve_qubo(Q, n_restarts=n_restarts, random_state=0).energies
+            return ax.solve_qubo(Q, n_restarts=16, random_state=0).energies
         sampler = SimulatedAnnealingSampler()
-        return sampler.sample(model, num_reads=n_restarts, num_sweeps=1000, seed=0).record.energy
+        return sampler.sample(model, num_reads=16, num_sweeps=1000, seed=0).record.energy
 
     def quality(energies):
-        return f"best {energies.min():.6g}" + f", mean {energies.mean():.6g}" * (n_restarts > 1)
+        return f"best {energies.min():.6g}, mean {energies.mean():.6g}"
 
-    race(
-        f"QUBO {name}, {n_restarts} x 1,000 sweeps", library, call, quality, rounds=3, warm_up=False
-    )
+    race(f"QUBO, {name}", library, call, quality, rounds=3, warm_up=False)
+
+
+def test_sizes(sweep):
+    """Restarts of 100 sweeps."""
+
+    def rivals(n_restarts, n, dtype):
+        Q = np.random.default_rng(0).standard_normal((n, n), dtype)
+        sample = partial(SimulatedAnnealingSampler().sample, dimod.BQM(Q, "BINARY"), seed=0)
+        solve = partial(ax.solve_qubo, Q, random_state=0)
+        return {
+            "Axonal": lambda: solve(n_restarts=n_restarts, n_sweeps=100).energy,
+            "dwave": lambda: sample(num_reads=n_restarts, num_sweeps=100).first.energy,
+        }
+
+    sweep("solve_qubo", rivals, small=(4, 10), usual=(16, 150), odd=(3, 331), agree=np.isclose)
