@@ -12,7 +12,7 @@ from sklearn.utils import Tags, column_or_1d
 from axonal.base.distance import Metric, MetricName, Space, effective_size
 from axonal.base.estimator import Estimator
 from axonal.base.memory import require_memory
-from axonal.base.parameters import Count, Positive, Seed, parameters
+from axonal.base.parameters import Count, Positive, Precision, Seed, parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
 from axonal.base.targets import encode_labels, numeric_targets, weigh_classes
 from axonal.competitive.kohonen import KohonenLayer
@@ -42,6 +42,8 @@ _SHARED_PARAMETERS = """n_units : int, optional
         Measure distances between standardised columns.
     max_iter : int, default=20
         The Kohonen layer's epochs.
+    dtype : {float32, float64}, optional
+        The precision of distances, after centring. By default float32.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, RandomState or None, default=None
@@ -73,6 +75,7 @@ class Counterpropagation(Estimator):
     r: Positive | None = None
     scale: bool = True
     max_iter: Count = 20
+    dtype: Precision | None = None
     verbose: bool = False
     random_state: Seed = None
 
@@ -84,14 +87,14 @@ class Counterpropagation(Estimator):
     def _learn(self, samples: Samples, targets: Samples, weights: Array | None) -> None:
         metric = Metric.of(self.metric, self.p, self.r, None, samples.n_features)
         make_space = Space.standardised if self.scale else Space.around
-        self._space_ = space = make_space(samples, metric, None, weights)
-        rows = samples.read(np.float32, space.offset, space.factor)
+        self._space_ = space = make_space(samples, metric, self.dtype, weights)
+        rows = samples.read(space.dtype, space.offset, space.factor)
         if self.variant == "full":
             rows = np.hstack([rows, self._weighted_targets(rows, targets, weights)])
 
         n_rows = len(rows) if weights is None else np.count_nonzero(weights)
         default = min(3 * math.sqrt(effective_size(len(rows), weights)), _MAX_DEFAULT_UNITS)
-        shared = ("algorithm", "metric", "p", "r", "max_iter", "verbose", "random_state")
+        shared = ("algorithm", "metric", "p", "r", "max_iter", "dtype", "verbose", "random_state")
         layer = KohonenLayer(
             min(self.n_units or round(default), n_rows),
             **{name: getattr(self, name) for name in shared},
@@ -108,8 +111,8 @@ class Counterpropagation(Estimator):
 
     def _weighted_targets(self, inputs: Array, targets: Samples, weights: Array | None) -> Array:
         """The targets, centred, with ``target_weight`` times the inputs' total variance."""
-        self._target_space_ = space = Space.standardised(targets, Metric(), None, weights)
-        scaled = targets.read(np.float32, space.offset, space.factor)
+        self._target_space_ = space = Space.standardised(targets, Metric(), self.dtype, weights)
+        scaled = targets.read(space.dtype, space.offset, space.factor)
         ours, theirs = (
             Samples(part, allow_nan=True).statistics(weights).variance.sum()
             for part in (scaled, inputs)
