@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import axonal as ax
-from bench.competitive.workloads import numpy_map, numpy_winners, table
+from bench.competitive import baselines
+from bench.competitive.workloads import table
 
 EPOCHS = 10
 MAPS = [(10, 200_000, 16), (30, 100_000, 16), (30, 50_000, 128), (20, 20_000, 784)]
@@ -38,11 +39,11 @@ def test_batch_map(race, library, side, n_rows, n_features):
 
     calls = {
         "Axonal": ours,
-        "NumPy": lambda: numpy_map(X, side, np.geomspace(first, 1, EPOCHS)),
+        "NumPy": lambda: baselines.batch_map(X, X[: side**2], side, np.geomspace(first, 1, EPOCHS)),
         "fastersom": fastersom,
     }
     workload = f"Batch SOM epoch, {side}x{side}, {n_rows:,} x {n_features}"
-    race(workload, library, calls[library], errors(X, side), per=EPOCHS)
+    race(workload, library, calls[library], errors(X, side), per=EPOCHS, flops=2 * X.size * side**2)
 
 
 @pytest.mark.parametrize("library", ["Axonal", "MiniSom"])
@@ -66,31 +67,31 @@ def test_online_map(race, library):
 
 
 @pytest.mark.parametrize("library", ["Axonal", "NumPy", "Faiss"])
-@pytest.mark.parametrize("n_rows", [100_000, 1])
-def test_winner_search(race, library, n_rows):
+def test_winner_search(race, library):
     X = table(100_000, 16)
     som = ax.SOM((30, 30), sigma=(7, 1), max_iter=EPOCHS).fit(X)
-    units, X = som.weights_.astype(np.float32), X[:n_rows]
-    exact = numpy_winners(X.astype(np.float64), som.weights_)
-    calls = {"Axonal": lambda: som.predict(X), "NumPy": lambda: numpy_winners(X, units)}
+    units = som.weights_.astype(np.float32)
+    exact = baselines.winners(X.astype(np.float64), som.weights_)
+    calls = {"Axonal": lambda: som.predict(X), "NumPy": lambda: baselines.winners(X, units)}
     if library == "Faiss":
         import faiss
 
         index = faiss.IndexFlatL2(16)
         index.add(units)
         calls[library] = lambda: index.search(X, 1)[1][:, 0]
-    workload = f"Winner search, 900 units, {n_rows:,} x 16"
-    race(workload, library, calls[library], lambda found: f"{(found != exact).sum()} wrong")
+
+    def describe(found):
+        return f"{(found != exact).sum()} wrong"
+
+    workload = "Winner search, 900 units, 100,000 x 16"
+    race(workload, library, calls[library], describe, flops=2 * X.size * len(units))
 
 
 @pytest.mark.parametrize("library", ["Axonal", "scikit-learn"])
-@pytest.mark.parametrize(
-    ("n_units", "n_rows", "n_features"), [(100, 100_000, 16), (10, 20_000, 784)]
-)
-def test_k_means(race, library, n_units, n_rows, n_features):
+def test_k_means(race, library):
     from sklearn.cluster import KMeans
 
-    X = table(n_rows, n_features)
+    X, n_units = table(100_000, 16), 100
     layer = ax.KohonenLayer(n_units, algorithm="batch", max_iter=20, random_state=0)
     peer = KMeans(n_units, n_init=1, max_iter=20, tol=0, random_state=0)
     calls = {
@@ -99,7 +100,7 @@ def test_k_means(race, library, n_units, n_rows, n_features):
     }
 
     def describe(units):
-        return f"QE {np.linalg.norm(X - units[numpy_winners(X, units)], axis=1).mean():.3f}"
+        return f"QE {np.linalg.norm(X - units[baselines.winners(X, units)], axis=1).mean():.3f}"
 
-    workload = f"Kohonen layer, 20 batch epochs, {n_units} units, {n_rows:,} x {n_features}"
+    workload = "Batch Kohonen layer, 100 units, 20 epochs, 100,000 x 16"
     race(workload, library, calls[library], describe)
