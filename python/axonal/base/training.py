@@ -1,7 +1,6 @@
 """The one training loop: progress, callbacks, stopping, warm starts and Ctrl-C."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY
@@ -13,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from axonal import _core
 from axonal.base.estimator import Estimator
+from axonal.base.messages import warn
 from axonal.base.parameters import Count, Natural, Seed, parameters
 from axonal.base.samples import Array
 
@@ -108,11 +108,10 @@ class IterativeEstimator(Estimator):
         )
 
     def _warn_unconverged(self, limit: str = "max_iter") -> None:
-        warnings.warn(
+        warn(
             f"{type(self).__name__} reached {limit}={getattr(self, limit)} before it converged. "
             f"Raise {limit} or tol.",
             ConvergenceWarning,
-            stacklevel=2,
         )
 
 
