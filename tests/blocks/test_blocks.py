@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 
 import axonal as ax
 from axonal.base.blocks import Blocks, Stream
@@ -56,12 +57,25 @@ def test_dask_targets_need_dask_rows():
         ax.MLPRegressor().fit(X, untouchable(y))
     with pytest.raises(TypeError, match="sample_weight is a Dask"):
         ax.MLPRegressor().fit(X, y, untouchable(weights))
+    for model in (ax.RBFRegressor(3), ax.RBFClassifier(3)):
+        with pytest.raises(TypeError, match="y is a Dask"):
+            model.fit(X, y > 10).score(X, untouchable(y > 10))
 
 
 def test_other_dask_collections_are_refused():
     X, y, *_ = problem()
     with pytest.raises(TypeError, match=r"Delayed.*to_dask_array"):
         ax.MLPRegressor().fit(untouchable(X).to_delayed()[0, 0], y)
+
+
+def test_a_transform_is_not_gathered_into_a_frame():
+    X = problem()[0]
+    som = ax.SOM((2, 2)).fit(X)
+    with config_context(transform_output="polars"), pytest.raises(TypeError, match="polars frame"):
+        som.transform(untouchable(X))
+    with pytest.raises(TypeError, match="pandas frame"):
+        som.set_output(transform="pandas").transform(untouchable(X))
+    assert som.predict(untouchable(X)).shape == (len(X),)
 
 
 def test_the_refusal_survives_pickling():

@@ -175,7 +175,7 @@ def _blocks_differ(table: Any, weights: Array | None) -> bool:
     """Whether a column's mean varies between blocks by more than chance, and enough to matter."""
     table = table if isinstance(table, Blocks) else Blocks(table.reshape(len(table), -1))
     n_blocks = table.values.numblocks[0]
-    whole, within = summed(_spread, _merge_spreads, table, weights)
+    whole, within = summed(_spread, merge_spreads, table, weights)
     chance = 5 * n_blocks / len(table)
     return bool((within < (0.99 - chance) * whole.weight * whole.variance).any())
 
@@ -185,7 +185,8 @@ def _spread(samples: Samples, weights: Array | None) -> tuple[ColumnStatistics, 
     return statistics, np.nan_to_num(statistics.weight * statistics.variance)
 
 
-def _merge_spreads(first: Any, second: Any) -> tuple[ColumnStatistics, Array]:
+def merge_spreads(first: Any, second: Any) -> tuple[ColumnStatistics, Array]:
+    """For pairs of statistics and a sum of squares."""
     return first[0].plus(second[0]), first[1] + second[1]
 
 

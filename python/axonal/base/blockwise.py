@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from axonal.base.block_targets import targets_beside, weights_beside
-from axonal.base.blocks import mapped, summed
-from axonal.base.samples import Array, Samples, is_dask
+from axonal.base.blocks import mapped, merge_spreads, summed
+from axonal.base.samples import Array, Samples, is_dask, refuse_dask
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -35,6 +36,8 @@ def blockwise(method: _Method) -> _Method:
     def call(self: Any, X: Any, *args: Any, **options: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *args, **options) if args or options else method(self, X)
+        if method.__name__ == "transform":
+            _refuse_frames(self)
         blocks = self._samples(X, accept_sparse=True, accept_dask=True)
 
         def on_block(model: Any, block: Any) -> Any:
@@ -47,12 +50,23 @@ def blockwise(method: _Method) -> _Method:
     return call  # type: ignore[return-value]
 
 
+def _refuse_frames(model: Any) -> None:
+    """scikit-learn would compute a lazy result whole, to put it in a frame."""
+    chosen = vars(model).get("_sklearn_output_config", {})
+    if (kind := chosen.get("transform", get_config()["transform_output"])) != "default":
+        raise TypeError(
+            f"X is a Dask array, whose transform would be gathered into one {kind} frame. Call "
+            'set_output(transform="default"), or if it fits in memory, pass X.compute().'
+        )
+
+
 class BlockClassifierMixin(ClassifierMixin):
     """A classifier whose ``predict`` is ``blockwise``."""
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose labels are predicted exactly."""
         if not is_dask(X):
+            refuse_dask(y, "y")
             return super().score(X, y, sample_weight)
         rows = self._samples(X, accept_dask=True)
         truth = rows.beside(y if is_dask(y) else np.asarray(y), "y")
@@ -67,12 +81,12 @@ class BlockRegressorMixin(RegressorMixin):
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R2, averaged over the outputs."""
         if not is_dask(X):
+            refuse_dask(y, "y")
             return super().score(X, y, sample_weight)
         rows = self._samples(X, accept_dask=True)
         targets, weights = targets_beside(rows, y), weights_beside(rows, sample_weight)
-        errors, spread = summed(
-            _errors, _merge_errors, targets, portable(self).predict(rows.values), weights
-        )
+        predicted = portable(self).predict(rows.values)
+        spread, errors = summed(_errors, merge_spreads, targets, predicted, weights)
         scores = 1 - errors / np.where(spread.variance > 0, spread.weight * spread.variance, 1)
         return float(np.where(spread.variance > 0, scores, errors == 0).mean())
 
@@ -86,15 +100,10 @@ def _hits(truth: Array, predicted: Array, weights: Array | None) -> Array | None
     return np.array([right, len(truth) if weights is None else weights.sum()])
 
 
-def _errors(targets: Samples, predicted: Array, weights: Array | None) -> tuple[Array, Any]:
+def _errors(targets: Samples, predicted: Array, weights: Array | None) -> tuple[Any, Array]:
     predicted = predicted.reshape(len(predicted), -1)
     if predicted.shape != targets.values.shape:
         raise ValueError(f"y has {targets.n_features} columns, not {predicted.shape[1]}.")
     squares = np.square(targets.values - predicted, dtype=np.float64)
-    return squares.sum(axis=0) if weights is None else weights @ squares, targets.statistics(
-        weights
-    )
-
-
-def _merge_errors(first: Any, second: Any) -> tuple[Array, Any]:
-    return first[0] + second[0], first[1].plus(second[1])
+    errors = squares.sum(axis=0) if weights is None else weights @ squares
+    return targets.statistics(weights), errors
