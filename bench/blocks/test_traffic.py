@@ -9,9 +9,9 @@ from distributed import wait
 import axonal as ax
 from tests.blocks.cluster import bytes_sent, table, two_workers
 
-NETWORK = {"hidden_layer_sizes": (64,), "max_iter": 5, "random_state": 0}
+NETWORK = {"hidden_layer_sizes": (64,), "max_iter": 4, "random_state": 0}
 MODELS = {
-    "SOM 30 x 30": ax.SOM((30, 30), max_iter=5),
+    "SOM 30 x 30": ax.SOM((30, 30), max_iter=4),
     "Rprop 32-64-1": ax.MLPRegressor(solver="rprop", **NETWORK),
     "LM 32-4-1": ax.MLPRegressor(hidden_layer_sizes=(4,), solver="lm", max_iter=3, random_state=0),
     "Adam 32-64-1": ax.MLPRegressor(**NETWORK),
@@ -30,28 +30,36 @@ def stored(client, n_blocks, shape):
     return arrays
 
 
-def per_epoch(model, data, meter):
-    """The median step of ``meter()`` from the end of one epoch to the end of the next."""
+@pytest.fixture(scope="module")
+def rows(client):
+    """On the workers, and in this process."""
+    arrays = stored(client, 4, (125_000, 32))
+    return arrays, [array.compute() for array in arrays]
+
+
+def per_epoch(model, data, meter=lambda: 0):
+    """The median seconds of an epoch after the first, and its median step of ``meter()``."""
     readings = []
-    model.set_params(callbacks=[lambda _: readings.append(meter())]).fit(*data)
-    return np.median(np.diff(readings))
+
+    def read(_):
+        readings.append((time.perf_counter(), meter(), time.perf_counter()))
+
+    model.set_params(callbacks=[read]).fit(*data)
+    ends, counts, starts = np.transpose(readings)
+    return np.median(ends[1:] - starts[:-1]), np.median(np.diff(counts))
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_epoch(client, figure, name):
-    model, data = MODELS[name], stored(client, 8, (125_000, 32))
-    sent = per_epoch(model, data, lambda: bytes_sent(client))
-    spread = per_epoch(model, data, time.perf_counter)
-    local = per_epoch(model, [array.compute() for array in data], time.perf_counter)
+def test_epoch(client, rows, figure, name):
+    spread, sent = per_epoch(MODELS[name], rows[0], lambda: bytes_sent(client))
+    local, _ = per_epoch(MODELS[name], rows[1])
     figure(
-        f"{name}, 1,000,000 x 32 (256 MB) in 8 blocks",
+        f"{name}, 500,000 x 32 (128 MB) in 4 blocks",
         f"{sent / 1e6:.2f} MB and {spread * 1e3:.0f} ms an epoch; {local * 1e3:.0f} ms in memory",
     )
 
 
-@pytest.mark.parametrize("n_blocks", [2, 200])
+@pytest.mark.parametrize("n_blocks", [2, 100])
 def test_overhead(client, figure, n_blocks):
-    seconds = per_epoch(
-        MODELS["Rprop 32-64-1"], stored(client, n_blocks, (1000, 2)), time.perf_counter
-    )
+    seconds, _ = per_epoch(MODELS["Rprop 32-64-1"], stored(client, n_blocks, (1000, 2)))
     figure(f"A pass over {n_blocks} tiny blocks", f"{seconds * 1e3:.0f} ms")

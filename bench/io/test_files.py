@@ -7,7 +7,6 @@ import pytest
 
 import axonal as ax
 
-HIDDEN = {"4,000 weights": (5,), "1.9 million weights": (1024, 1024)}
 LIBRARIES = {
     "Axonal": (ax.save, ax.load),
     "pickle": (
@@ -17,13 +16,17 @@ LIBRARIES = {
 }
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("action", ["save", "load"])
-@pytest.mark.parametrize("size", HIDDEN)
-def test_files(size, action, library, race, tmp_path):
+@pytest.fixture(scope="module")
+def model():
     X = np.random.default_rng(0).random((200, 784))
-    model = ax.MLPClassifier(HIDDEN[size], max_iter=1).fit(X, np.arange(200) % 10)
+    return ax.MLPClassifier((1024, 1024), max_iter=1).fit(X, np.arange(200) % 10)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("action", ["Save", "Load"])
+def test_files(model, action, library, race, tmp_path):
     (save, load), path = LIBRARIES[library], tmp_path / "model"
     save(model, path)
-    call = (lambda: save(model, path)) if action == "save" else (lambda: load(path))
-    race(f"{action} an MLP of {size}", library, call, lambda _: f"{path.stat().st_size:,} bytes")
+    call = (lambda: save(model, path)) if action == "Save" else (lambda: load(path))
+    quality = f"{path.stat().st_size / 1e6:.0f} MB, {'un' * (library == 'pickle')}checked"
+    race(f"{action} an MLP 784-1024-1024-10", library, call, lambda _: quality, rounds=7)
