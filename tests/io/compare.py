@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
+from sklearn import preprocessing
 from sklearn.base import BaseEstimator
 
 import axonal as ax
@@ -33,6 +34,16 @@ VALUES = [
     [range(1, 9, 2), Fraction(1, 3), np.float32, float, np.dtype("f8"), used_generator()],
     [kind(GRID[0]) for kind in (sparse.csr_matrix, sparse.csc_array, sparse.coo_array)],
     nn.Graph(nn.dense(nn.conv(nn.inputs((5, 5)), 2, 3), 2, ["tanh", "sine"], frozen=True)),
+]
+
+SCALERS = [
+    preprocessing.StandardScaler(),
+    preprocessing.StandardScaler(with_mean=False),
+    preprocessing.StandardScaler(with_std=False),
+    preprocessing.MinMaxScaler((-1, 2)),
+    preprocessing.MaxAbsScaler(),
+    preprocessing.RobustScaler(quantile_range=(10, 90)),
+    preprocessing.RobustScaler(with_centering=False),
 ]
 
 

@@ -168,6 +168,24 @@ def test_bad_destinations(model, tmp_path):
             ax.save(model, tmp_path / name)
         with pytest.raises(OSError, match=words):
             ax.Checkpoint(tmp_path / name)
+    with pytest.raises(IsADirectoryError):
+        ax.save(model, f"{tmp_path}/new/")
+
+
+def test_an_interrupted_write_leaves_the_old_file(model, path, monkeypatch):
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        ax.save(ax.SOM(), path)
+    assert_same(ax.load(path), model)
+    assert [*path.parent.iterdir()] == [path]
+
+
+def test_a_checkpoint_formats_its_epoch(tmp_path):
+    ax.SOM((2, 2), max_iter=2, callbacks=[ax.Checkpoint(tmp_path / "{a}{epoch:03d}")]).fit(X)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["{a}001", "{a}002"]
 
 
 @pytest.mark.parametrize(

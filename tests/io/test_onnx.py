@@ -11,11 +11,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 
 import axonal as ax
 from axonal import nn
 from axonal.io.onnx.table import EXPORTERS
 from tests.contract.case import all_cases, blobs, surface
+from tests.io.compare import SCALERS
 from tests.nn.reference import ACTIVATIONS
 from tests.rbf.reference import SCIPY_KERNELS
 from tests.recurrent.reference import coupled_plant
@@ -131,8 +134,46 @@ def test_several_targets_and_raw_units(model):
 def test_a_graph_of_float32_alone(model):
     model = clone(model).fit(X + 1e6, Y + 2)
     assert_agrees(model, NEW + 1e6, compute_dtype=np.float32)
-    graph = onnx.shape_inference.infer_shapes(ax.to_onnx(model, compute_dtype=np.float32)).graph
+    proto = ax.to_onnx(model, dtype=np.float32, compute_dtype=np.float32)
+    graph = onnx.shape_inference.infer_shapes(proto).graph
     assert onnx.TensorProto.DOUBLE not in {x.type.tensor_type.elem_type for x in graph.value_info}
+
+
+def test_float32_keeps_the_distance_of_a_row_at_a_unit():
+    model = ax.SOM((3, 3), **QUICK).fit(X)
+    rows = model.weights_ + 1e-3
+    rows[0, 0] = np.nan
+    assert_agrees(model, rows, compute_dtype=np.float32)
+
+
+def test_weights_that_cancel_in_float32_are_reported(rng):
+    sites = rng.random((60, 2))
+    model = ax.RBFInterpolator("gaussian", epsilon=2, smoothing=0).fit(sites, np.sin(9 * sites))
+    with pytest.warns(UserWarning, match="off by .* Leave compute_dtype out"):
+        runtime = Runtime(ax.to_onnx(model, compute_dtype=np.float32))
+    assert abs(runtime(X=sites.astype("f4"))["prediction"] - model.predict(sites)).max() > 1e-4
+
+
+@pytest.mark.parametrize("model", [*REGRESSORS, ax.SOM((3, 3), **QUICK)], ids=repr)
+def test_inputs_are_float32_only_if_that_holds_them(model):
+    for offset, dtype in (0, np.float32), (1.7e9, np.float64):
+        model = clone(model).fit(X + offset, Y + 2)
+        assert ax.to_onnx(model) == ax.to_onnx(model, dtype=dtype)
+
+
+@pytest.mark.parametrize("scaler", SCALERS, ids=repr)
+def test_a_pipeline_of_scalers_and_a_model(scaler):
+    for last in (ax.SOM((3, 3), **QUICK), ax.MLPClassifier(4, **QUICK)):
+        inner = make_pipeline(clone(scaler), "passthrough")
+        assert_agrees(make_pipeline(inner, MinMaxScaler(), last).fit(X, CODES), dtype=np.float64)
+
+
+def test_a_pipeline_takes_the_names_and_the_offsets_of_its_first_step():
+    frame = pd.DataFrame(X + 1.7e9).add_prefix("t")
+    model = make_pipeline(StandardScaler(), ax.SOM((3, 3), **QUICK)).fit(frame)
+    runtime = Runtime(ax.to_onnx(model))
+    assert_close(runtime(X=frame.to_numpy())["distances"], model.transform(frame))
+    assert runtime.metadata["feature_names"] == list(frame)
 
 
 def dense_layers(n_features, n_outputs):
@@ -269,6 +310,9 @@ def test_recurrent_steps_make_a_forecast():
         (ax.DenseMemory(), "DenseMemory cannot.*MLPClassifier"),
         (ax.RBFInterpolator(neighbors=20), "RBFInterpolator.*neighbors"),
         (ax.RBFRegressor(kernel="tension", n_centers=5), "RBFRegressor.*'tension'"),
+        (make_pipeline(Normalizer(), ax.GRNN()), "Normalizer.*StandardScaler"),
+        (make_pipeline(MinMaxScaler(clip=True), ax.GRNN()), "clip=True"),
+        (make_pipeline(MinMaxScaler(), ax.Elman(2, n_init=1, **QUICK)), "Elman.*Pipeline"),
         (ax.Elman(2, relax=True, n_init=1, **QUICK), "Elman.*relax"),
     ],
 )
@@ -284,8 +328,9 @@ def test_units_beyond_float32(size):
     for rows, targets in ((X * size, Y), (X, Y * size)):
         model = ax.MLPRegressor(hidden_layer_sizes=3, **QUICK).fit(rows, targets)
         with pytest.raises(ValueError, match="dtype=float64"):
-            ax.to_onnx(model)
+            ax.to_onnx(model, dtype=np.float32)
         assert_agrees(model, rows, np.float64)
+        assert ax.to_onnx(model) == ax.to_onnx(model, dtype=np.float64)
 
 
 def test_the_file_and_the_errors(tmp_path, monkeypatch):

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import axonal as ax
 from axonal import nn
 from tests.contract.case import blobs, surface
-from tests.io.compare import GRID, VALUES, assert_same, reloaded
+from tests.io.compare import GRID, SCALERS, VALUES, assert_same, reloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -108,6 +109,37 @@ def test_a_pipeline(tmp_path):
     assert_same(reloaded(model, tmp_path), model)
 
 
+@pytest.mark.parametrize("scaler", SCALERS, ids=repr)
+def test_a_pipeline_with_a_scaler(scaler, tmp_path):
+    X = pd.DataFrame(blobs(60)[0]).add_prefix("x")
+    model = make_pipeline(clone(scaler), ax.SOM((2, 3))).set_output(transform="pandas").fit(X)
+    loaded = reloaded(model, tmp_path)
+    assert_same(loaded, model)
+    assert loaded.transform(X).equals(model.transform(X))
+
+
+def test_a_scaler_of_another_width_is_refused(tmp_path):
+    scaler = clone(SCALERS[0]).fit(blobs(60)[0])
+    scaler.scale_ = scaler.scale_[:1]  # it would broadcast
+    with pytest.raises(ValueError, match="scale_ has the shape"):
+        ax.save(scaler, tmp_path / "model")
+
+
+def test_a_pipeline_loses_its_cache(tmp_path):
+    with pytest.warns(ax.NotSavedWarning, match="memory") as caught:
+        ax.save(make_pipeline(ax.PNN(), memory=str(tmp_path)), tmp_path / "model")
+    assert caught[0].filename == __file__
+    assert ax.load(tmp_path / "model").memory is None
+
+
+def test_a_search_names_what_to_keep(tmp_path):
+    search = GridSearchCV(ax.PNN(), {}, cv=2).fit(*blobs(60))
+    with pytest.raises(TypeError, match="best_estimator_"):
+        ax.save(search, tmp_path / "model")
+    with pytest.raises(NotImplementedError, match="best_estimator_"):
+        ax.to_onnx(search)
+
+
 class Mine(ax.SOM):
     pass
 
@@ -116,7 +148,7 @@ class Mine(ax.SOM):
     ("model", "words"),
     [
         (Mine(), "the model, which is a .*Mine"),
-        (make_pipeline(StandardScaler(), ax.PNN()), r"steps\.0\.1, which is a .*StandardScaler"),
+        (make_pipeline(PCA(), ax.PNN()), r"steps\.0\.1, which is a .*PCA.*StandardScaler.*joblib"),
         (ax.SOM(init={1, 2}), "init, which is a set"),
         (ax.SOM(init=np.ma.masked_equal([1, 2], 2)), "init, which is a .*MaskedArray"),
         (ax.SOM(random_state=np.random.RandomState(np.random.PCG64())), "random_state.*MT19937"),

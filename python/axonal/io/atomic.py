@@ -36,7 +36,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def writable_target(path: PathLike) -> Path:
     """The file that ``path`` leads to. Raises unless it can be written."""
     target = Path(os.path.realpath(path))
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
         raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")

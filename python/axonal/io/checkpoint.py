@@ -1,6 +1,7 @@
 """A callback that saves a model while it trains."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,8 @@ class Checkpoint:
     Parameters
     ----------
     path : str or path
-        Each checkpoint replaces the last one, unless the name holds ``{epoch}``.
+        Each checkpoint replaces the last one, unless the name holds ``{epoch}``, which may have a
+        format, as in ``{epoch:04d}``.
     every : int, default=1
         Epochs count from the fresh fit, through warm starts and calls to ``partial_fit``.
     """
@@ -35,4 +37,5 @@ class Checkpoint:
 
     def _path_at(self, epoch: int) -> str:
         folder, name = os.path.split(self.path)
-        return os.path.join(folder, name.replace("{epoch}", str(epoch)))
+        name = re.sub(r"\{epoch(:.*?)?\}", lambda field: field[0].format(epoch=epoch), name)
+        return os.path.join(folder, name)

@@ -9,21 +9,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from axonal.base.memory import aligned_empty
 from axonal.base.samples import Array
 from axonal.io.container import Tensors
-from axonal.io.table import ESTIMATORS, RECORDS
+from axonal.io.table import BORROWED, ESTIMATORS, RECORDS
 from axonal.nn import Graph
 
 # The types of array that are tensors as they stand. Any other is stored as its bytes.
 PLAIN_DTYPES = frozenset("|b1 |i1 <i2 <i4 <i8 |u1 <u2 <u4 <u8 <f2 <f4 <f8".split())  # noqa: SIM905
 SCALAR_DTYPES = {np.dtype(code).name: np.dtype(code).type for code in (*PLAIN_DTYPES, "U")}
 TYPES = {kind.__name__: kind for kind in (*SCALAR_DTYPES.values(), float, int)}
-MAX_RANGE = (
-    2**20
-)  # A longer range is stored as a list: a few bytes must not stand for hours of work.
+# A longer range is stored as a list: a few bytes must not stand for hours of work.
+MAX_RANGE = 2**20
 
 _DTYPE = re.compile(r"[<>|](?:[biufcSU][1-9]\d{0,8}|[mM]8(?:\[\w{1,12}\])?)")
 _SPARSE = {
@@ -41,7 +39,7 @@ class MissingFunction:
     def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise ValueError(
             f"This model was loaded from a file, which cannot hold the function {self.name}. To "
-            "train it, give the parameter a value again with set_params."
+            "train it, give that parameter a value again, as in set_params(callbacks=None)."
         )
 
 
@@ -77,21 +75,16 @@ class Decoder:
         return {name: self.decode(node) for name, node in nodes.items()}
 
     def _estimator(self, node: Any) -> Any:
-        cls = _look_up(ESTIMATORS, node["estimator"], "an estimator")
-        names = [field.name for field in fields(cls)]
-        parameters = self._named(node["parameters"], names, f"the parameters of {cls.__name__}")
-        return self._with_state(cls(**parameters), node["state"])
-
-    def _pipeline(self, node: Any) -> Any:
-        names = "steps", "transform_input", "verbose"
-        parameters = self._named(node["pipeline"], names, "the parameters of Pipeline")
-        return self._with_state(Pipeline(**parameters), node["state"])
-
-    def _with_state(self, model: Any, state: Any) -> Any:
-        for name, node in state.items():
-            if name in vars(model) or name.endswith("__") or hasattr(type(model), name):
-                raise ValueError(f"{name!r} cannot be part of the state of {type(model).__name__}")
-            vars(model)[name] = self.decode(node)
+        cls = _look_up(ESTIMATORS | BORROWED, node["estimator"], "an estimator")
+        if node["estimator"] in BORROWED:  # defaults are left out
+            names = [name for name in node["parameters"] if name != "memory"]
+        else:
+            names = [field.name for field in fields(cls)]
+        model = cls(**self._named(node["parameters"], names, f"the parameters of {cls.__name__}"))
+        for name, part in node["state"].items():
+            if name in vars(model) or name.endswith("__") or hasattr(cls, name):
+                raise ValueError(f"{name!r} cannot be part of the state of {cls.__name__}")
+            vars(model)[name] = self.decode(part)
         return model
 
     def _record(self, node: Any) -> Any:
@@ -191,7 +184,6 @@ _READERS: dict[Any, Callable[[Decoder, Any], Any]] = {
     "graph": Decoder._graph,
     "list": Decoder._long_list,
     "objects": Decoder._objects,
-    "pipeline": Decoder._pipeline,
     "random_state": Decoder._random_state,
     "range": Decoder._range,
     "record": Decoder._record,

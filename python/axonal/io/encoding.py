@@ -1,6 +1,7 @@
 """From a model to a JSON tree and tensors. ``decoding`` is the way back."""
 
 import copy
+import inspect
 import math
 from fractions import Fraction
 from numbers import Real
@@ -9,14 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
 from axonal.base.estimator import is_state
 from axonal.base.samples import Array
 from axonal.io.checkpoint import Checkpoint
 from axonal.io.container import Tensors
 from axonal.io.decoding import MAX_RANGE, PLAIN_DTYPES, SCALAR_DTYPES, TYPES, MissingFunction
-from axonal.io.table import ESTIMATORS, NAMES
+from axonal.io.table import BORROWED, NAMES
 from axonal.nn import Graph
 
 # Longer lists of numbers, and longer strings, are stored as tensors: a header's size is limited.
@@ -96,10 +96,8 @@ class Encoder:
         raise _refusal(value, where, "a model file holds only arrays, numbers and text")
 
     def _estimator(self, model: Any, where: str) -> Any:
-        if type(model) is not Pipeline and type(model) not in ESTIMATORS.values():
-            raise _refusal(
-                model, where, "a file holds only Axonal's own estimators, and pipelines of them"
-            )
+        if type(model) not in NAMES:
+            raise _refusal(model, where, _way_out(model))
         if "_exposed_" in vars(model):  # the user may have changed ``coefs_`` in place
             model = copy.copy(model)
             model._take_edits()
@@ -109,10 +107,11 @@ class Encoder:
         for name, value in others.items():
             if not is_state(name):  # a user's note, or a setting such as that of ``set_output``
                 state |= self._optional(model, name, value, where)
-        if type(model) is Pipeline:  # its cache is a folder that the loaded model would write to
-            if parameters.pop("memory") is not None:
+        if NAMES[type(model)] in BORROWED:  # another release may have other parameters
+            declared = inspect.signature(type(model)).parameters
+            parameters = {k: v for k, v in parameters.items() if v is not declared[k].default}
+            if parameters.pop("memory", None):  # a folder that the loaded pipeline would write to
                 self.left_out.append(_inside(where, "memory"))
-            return {"pipeline": self._named(parameters, where), "state": state}
         parameters = self._named(parameters, where)
         return {"estimator": NAMES[type(model)], "parameters": parameters, "state": state}
 
@@ -193,6 +192,16 @@ class Encoder:
 
 def _inside(where: str, name: str | int) -> str:
     return f"{where}.{name}" if where else str(name)
+
+
+def _way_out(model: Any) -> str:
+    if hasattr(model, "best_estimator_"):
+        return "save its best_estimator_"
+    return (
+        "a file holds only Axonal's own estimators and scikit-learn's "
+        f"{', '.join(cls.__name__ for cls in BORROWED.values())}. Save those parts alone, or the "
+        "whole with joblib.dump, whose files run code when they are loaded"
+    )
 
 
 def _refusal(value: Any, where: str, reason: str) -> TypeError:

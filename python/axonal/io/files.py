@@ -1,11 +1,11 @@
 """Saving and loading. The rest of the format is imported on first use."""
 
 import os
-import warnings
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from axonal.base.messages import warn
 from axonal.io.atomic import PathLike
 from axonal.io.errors import ModelFileError, NotSavedWarning
 
@@ -19,7 +19,7 @@ def save(model: BaseEstimator, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        Any of Axonal's, fitted or not, or a ``Pipeline`` of them.
+        Any of Axonal's, fitted or not, or a ``Pipeline`` of them and scikit-learn's scalers.
     path : str or path
     """
     from axonal import __version__
@@ -39,11 +39,10 @@ def save(model: BaseEstimator, path: PathLike) -> None:
         raise ValueError(f"The model is inconsistent, and would not load: {error}") from error
     container.write(path, document, encoder.tensors)
     if encoder.left_out:
-        warnings.warn(
+        warn(
             f"{os.fspath(path)} was saved without {', '.join(encoder.left_out)}. Predictions do "
             "not change; set them again on the loaded model where training needs them.",
             NotSavedWarning,
-            stacklevel=2,
         )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn import pipeline, preprocessing
+
 import axonal as ax
 from axonal.base import distance, levenberg, scaling
 from axonal.competitive import grid
@@ -65,6 +67,15 @@ ESTIMATORS: dict[str, Any] = {
     "image.RegionCapture": ax.image.RegionCapture,
 }
 
+# Classes of scikit-learn whose fitted state is public, and so lasts from release to release.
+SCALERS: dict[str, Any] = {
+    "sklearn.MaxAbsScaler": preprocessing.MaxAbsScaler,
+    "sklearn.MinMaxScaler": preprocessing.MinMaxScaler,
+    "sklearn.RobustScaler": preprocessing.RobustScaler,
+    "sklearn.StandardScaler": preprocessing.StandardScaler,
+}
+BORROWED = SCALERS | {"sklearn.Pipeline": pipeline.Pipeline}
+
 # The named tuples of fitted state.
 RECORDS: dict[str, Any] = {
     "LMState": levenberg.LMState,
@@ -101,4 +112,4 @@ RECORDS: dict[str, Any] = {
     "threshold.Plateau": delta_rule.Plateau,
 }
 
-NAMES = {cls: name for name, cls in (ESTIMATORS | RECORDS).items()}
+NAMES = {cls: name for name, cls in (ESTIMATORS | BORROWED | RECORDS).items()}

@@ -13,7 +13,7 @@ from axonal.base.parameters import Count, Natural, check_argument, check_paramet
 from axonal.base.training import IterativeEstimator
 from axonal.io.checks import competitive, feedforward, gan, image, memory, rbf, recurrent, threshold
 from axonal.io.checks.inspection import RULES, Inspection, checked_graph, rule
-from axonal.io.table import NAMES
+from axonal.io.table import NAMES, SCALERS
 from axonal.nn import Graph
 
 # Importing these registers their rules.
@@ -39,6 +39,8 @@ def verify(value: Any) -> None:
             for cls in reversed(type(value).__mro__):
                 if cls in RULES:
                     RULES[cls](Inspection(value))
+        elif type(value) in SCALERS.values():
+            _scaler(Inspection(value))
     elif isinstance(value, Graph):
         verify(value.layers)
         checked_graph(value.layers)
@@ -55,6 +57,13 @@ def verify(value: Any) -> None:
 def _columns(state: Inspection) -> None:
     if state.has("feature_names_in_"):
         state.array("feature_names_in_", "", state.n_features)
+
+
+def _scaler(state: Inspection) -> None:
+    _columns(state)
+    for name in ("center_", "mean_", "min_", "scale_"):
+        if state.has(name) and state.is_set(name):
+            state.array(name, "f8", state.n_features)
 
 
 @rule(IterativeEstimator)

@@ -1,6 +1,7 @@
 """Write an ONNX graph as arithmetic on symbolic values."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -13,9 +14,17 @@ from onnx import helper, numpy_helper
 
 from axonal import __version__
 from axonal.base.samples import Array
+from axonal.base.scaling import Scaling
 
 OPSET, IR_VERSION = 18, 8
 _MAX_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
+
+# Rounding a column this many spreads from zero to float32 moves results by about 1e-5.
+_MAX_OFFSET = 250
+
+
+class PrecisionError(ValueError):
+    """The model's data or weights do not fit float32."""
 
 
 @dataclass(frozen=True)
@@ -104,17 +113,29 @@ def concatenate(parts: Sequence[Value]) -> Value:
 
 
 class Builder:
-    """Collects the graph of one model. Every input and output has the rows on its first axis."""
+    """Collects the graph of one model. Every input and output has the rows on its first axis.
 
-    def __init__(self, model: Any, dtype: DTypeLike, compute_dtype: DTypeLike | None) -> None:
-        self.title = type(model).__name__
+    ``scalers`` are those of a pipeline, through which the input "X" passes first. Without a
+    ``dtype``, inputs are float32, and ``PrecisionError`` is raised if that is too coarse.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        scalers: Sequence[Scaling],
+        dtype: DTypeLike | None,
+        compute_dtype: DTypeLike | None,
+    ) -> None:
+        self.title = title
         self.metadata: dict[str, Any] = {}
-        if hasattr(model, "feature_names_in_"):
-            self.metadata["feature_names"] = model.feature_names_in_.tolist()
-        self._dtype, self._compute_dtype = np.dtype(dtype), compute_dtype
+        self.is_narrowed = False  # whether it computes in less precision than the model needs
+        self._scalers, self._may_widen = scalers, dtype is None
+        self._dtype = np.dtype(np.float32 if dtype is None else dtype)
+        self._compute_dtype = compute_dtype
+        self._first_scaling: Any = None
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
-        self._inputs: list[onnx.ValueInfoProto] = []
+        self._inputs: dict[str, tuple[int, ...]] = {}
         self._outputs: list[onnx.ValueInfoProto] = []
         self._numbers, self._n_bytes = count(), 0
 
@@ -123,12 +144,31 @@ class Builder:
 
     def precision(self, own: DTypeLike) -> np.dtype:
         """What to compute in, where the model needs ``own``."""
-        return np.dtype(own if self._compute_dtype is None else self._compute_dtype)
+        dtype = np.dtype(own if self._compute_dtype is None else self._compute_dtype)
+        self.is_narrowed |= dtype.itemsize < np.dtype(own).itemsize
+        return dtype
 
-    def input(self, name: str, *shape: int, dtype: DTypeLike | None = None) -> Value:
-        dtype = self._dtype if dtype is None else np.dtype(dtype)
-        self._inputs.append(_declared(name, dtype, ["rows", *map(int, shape)]))
-        return Value(self, name, dtype)
+    def input(self, name: str, *shape: int) -> Value:
+        self._inputs[name] = shape = tuple(map(int, shape))
+        x = Value(self, name, self._dtype)
+        if not self._scalers:
+            return x
+        if name != "X":
+            self.refuse("in a Pipeline, a model must take rows, and not a step or a latent vector")
+        x = x.reshape(math.prod(shape))
+        for scaling in self._scalers:
+            x = self.scaled(x, scaling, np.float64)
+        return x.reshape(*shape)
+
+    def trial_inputs(self, n_rows: int) -> dict[str, Array]:
+        """Random inputs; those of "X" lie where the training rows did."""
+        rng = np.random.default_rng(0)
+        inputs = {name: rng.uniform(-1, 1, (n_rows, *x)) for name, x in self._inputs.items()}
+        if "X" in inputs:
+            offset, factor = self._first_scaling
+            rows = inputs["X"].reshape(n_rows, -1) / np.where(factor, factor, 1) + offset
+            inputs["X"] = rows.reshape(inputs["X"].shape)
+        return inputs
 
     def output(self, name: str, value: Value, *shape: int) -> None:
         value = value.cast(self._dtype) if value.dtype.kind == "f" else value
@@ -149,6 +189,10 @@ class Builder:
     def scaled(self, x: Value, scaling: Any, own: DTypeLike) -> Value:
         """``(x - offset) * factor`` in the precision for ``own``, with no digits lost to offset."""
         (offset, factor), dtype = scaling, self.precision(own)
+        if self._first_scaling is None:
+            self._first_scaling = scaling
+        if self._may_widen and np.abs(offset * factor).max() > _MAX_OFFSET:
+            raise PrecisionError
         x = x.cast(np.promote_types(x.dtype, dtype))
         if x.dtype == np.float32:  # the offset is the sum of two such numbers
             self._check_range(offset, x.dtype)
@@ -195,10 +239,9 @@ class Builder:
         return start.op("Scan", *sequences, body=body, num_scan_inputs=len(sequences))
 
     def finish(self) -> onnx.ModelProto:
+        inputs = [_declared(name, self._dtype, ["rows", *x]) for name, x in self._inputs.items()]
         proto = helper.make_model(
-            helper.make_graph(
-                self._nodes, self.title, self._inputs, self._outputs, self._constants
-            ),
+            helper.make_graph(self._nodes, self.title, inputs, self._outputs, self._constants),
             ir_version=IR_VERSION,
             opset_imports=[helper.make_opsetid("", OPSET)],
             producer_name="axonal",
@@ -222,7 +265,7 @@ class Builder:
 
     def _check_range(self, values: ArrayLike, dtype: np.dtype) -> None:
         if dtype == np.float32 and np.abs(values).max(initial=0) > np.finfo(dtype).max:
-            raise ValueError(
+            raise PrecisionError(
                 f"This {self.title} holds numbers beyond the range of float32. Export it with "
                 "dtype=float64, and leave compute_dtype out."
             )

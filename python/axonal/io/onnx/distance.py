@@ -29,6 +29,8 @@ def distances(x: Value, units: Array, metric: Metric, *, gaps: bool = False) -> 
     if p == 2:
         total = (x**2).reduce("Sum") + _square_lengths(x, units, seen) + x @ (-2 * units.T)
         total = total.op("Relu")
+        if x.dtype == np.float32:
+            total = _with_exact_least(total, x, units, seen)
     elif p == 1:
         total = _over_features(lambda total, d: total + d, x, units, seen)
     else:  # in units of the largest term, so that no power overflows
@@ -45,6 +47,13 @@ def _without_gaps(x: Value, weights: Array) -> tuple[Value, Value]:
     missing = x.op("IsNaN")
     seen = x.constant(0).where(missing, 1)
     return x.constant(0).where(missing, x), seen.where(seen @ weights[:, None] > 0, 1)
+
+
+def _with_exact_least(squares: Value, x: Value, units: Array, seen: Value | None) -> Value:
+    """The product loses a small distance, so each row's least is taken again from differences."""
+    differences = x - x.constant(units).op("Gather", squares.index_of("Min"))
+    least = ((differences * seen if seen else differences) ** 2).reduce("Sum")
+    return squares.where(squares > squares.reduce("Min"), least)
 
 
 def _square_lengths(x: Value, units: Array, seen: Value | None) -> Value:

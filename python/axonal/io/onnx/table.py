@@ -39,6 +39,8 @@ def exporter_of(model: Any, inverse: bool) -> Exporter:
         if type(model) is not ax.gan.CycleGAN:
             raise NotImplementedError(f"inverse=True is for CycleGAN, not {type(model).__name__}.")
         return gan.export_translation_back
+    if hasattr(model, "best_estimator_"):
+        raise NotImplementedError(f"Export the best_estimator_ of a {type(model).__name__}.")
     if type(model) not in EXPORTERS:
         raise NotImplementedError(
             f"{type(model).__name__} cannot be exported to ONNX. These can: "

@@ -1,0 +1,85 @@
+"""From a model to its graph: the steps of a pipeline, and the choice of precision."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import DTypeLike
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.validation import check_is_fitted
+
+from axonal.base.messages import warn
+from axonal.base.scaling import Scaling
+from axonal.io.onnx.builder import Builder, PrecisionError
+from axonal.io.onnx.table import exporter_of
+from axonal.io.table import SCALERS
+
+_TOLERANCE = 1e-5  # of the largest result
+_TRIAL_ROWS = 32
+
+
+def exported(
+    model: Any, dtype: DTypeLike | None, compute_dtype: DTypeLike | None, inverse: bool
+) -> onnx.ModelProto:
+    *scalers, last = steps = _steps(model)
+    export = exporter_of(last, inverse)
+    scalings = [*map(_scaling_of, scalers)]
+    last._check_fitted()
+
+    def built(dtype: DTypeLike | None, compute_dtype: DTypeLike | None) -> Builder:
+        builder = Builder(type(last).__name__, scalings, dtype, compute_dtype)
+        if hasattr(steps[0], "feature_names_in_"):
+            builder.metadata["feature_names"] = steps[0].feature_names_in_.tolist()
+        export(builder, last)
+        return builder
+
+    try:
+        builder = built(dtype, compute_dtype)
+    except PrecisionError:
+        if dtype is not None:
+            raise
+        builder = built(np.float64, compute_dtype)
+    if builder.is_narrowed:
+        _compare(built(np.float64, compute_dtype), built(np.float64, None))
+    return builder.finish()
+
+
+def _steps(model: Any) -> list[Any]:
+    if type(model) is not Pipeline:
+        return [model]
+    parts = [part for _, part in model.steps if part not in (None, "passthrough")]
+    return [step for part in parts for step in _steps(part)] or [model]
+
+
+def _scaling_of(scaler: Any) -> Scaling:
+    if type(scaler) not in SCALERS.values() or getattr(scaler, "clip", False):
+        raise NotImplementedError(
+            f"A Pipeline with {scaler} before its last step cannot be exported to ONNX. These can "
+            f"stand there, without clip: {', '.join(cls.__name__ for cls in SCALERS.values())}."
+        )
+    check_is_fitted(scaler)
+    offset, factor = Scaling.identity(scaler.n_features_in_)
+    if isinstance(scaler, MinMaxScaler):
+        return Scaling(offset - scaler.min_ / scaler.scale_, factor * scaler.scale_)
+    if getattr(scaler, "with_mean", False):
+        offset += scaler.mean_
+    elif getattr(scaler, "with_centering", False):
+        offset += scaler.center_
+    return Scaling(offset, factor if scaler.scale_ is None else factor / scaler.scale_)
+
+
+def _compare(narrow: Builder, wide: Builder) -> None:
+    """Warn if the two graphs disagree, as where an RBF sum's large weights cancel."""
+    from onnx.reference import ReferenceEvaluator  # slow to import
+
+    inputs = wide.trial_inputs(_TRIAL_ROWS)
+    with np.errstate(all="ignore"):
+        found, expected = (ReferenceEvaluator(x.finish()).run(None, inputs) for x in (narrow, wide))
+    pairs = [(a, b) for a, b in zip(found, expected, strict=True) if b.dtype.kind == "f"]
+    error = np.max([abs(a - b).max() / (abs(b).max() or 1) for a, b in pairs], initial=0)
+    if not error <= _TOLERANCE:
+        warn(
+            f"In float32, this {wide.title} is off by {error:.1e} of its largest result on trial "
+            "rows. Leave compute_dtype out, or fit it with more smoothing or a larger penalty."
+        )
