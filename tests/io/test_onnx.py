@@ -139,6 +139,15 @@ def test_a_graph_of_float32_alone(model):
     assert onnx.TensorProto.DOUBLE not in {x.type.tensor_type.elem_type for x in graph.value_info}
 
 
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_every_case_in_float32_agrees_or_warns(case):
+    model = case.new(dtype=np.float64).fit(*case.data(60))
+    try:
+        assert_agrees(model, case.data(90)[0], compute_dtype=np.float32)
+    except UserWarning:
+        assert type(model).__name__.startswith("RBF")
+
+
 def test_float32_keeps_the_distance_of_a_row_at_a_unit():
     model = ax.SOM((3, 3), **QUICK).fit(X)
     rows = model.weights_ + 1e-3

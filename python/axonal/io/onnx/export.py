@@ -75,8 +75,8 @@ def _compare(narrow: Builder, wide: Builder) -> None:
 
     inputs = wide.trial_inputs(_TRIAL_ROWS)
     with np.errstate(all="ignore"):
-        found, expected = (ReferenceEvaluator(x.finish()).run(None, inputs) for x in (narrow, wide))
-    pairs = [(a, b) for a, b in zip(found, expected, strict=True) if b.dtype.kind == "f"]
+        runs: Any = [ReferenceEvaluator(x.finish()).run(None, inputs) for x in (narrow, wide)]
+    pairs = [(a, b) for a, b in zip(*runs, strict=True) if b.dtype.kind == "f"]
     error = np.max([abs(a - b).max() / (abs(b).max() or 1) for a, b in pairs], initial=0)
     if not error <= _TOLERANCE:
         warn(
