@@ -1,32 +1,91 @@
 """Imports and includes run only down the layers of docs/architecture.md."""
 
+import ast
 import re
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
 from tests.datasets import ROOT
 
-LANGUAGES = {
-    "python/axonal": (r"^\s*from axonal(?:\.| import )(\w+)", ["base", "nn"]),
-    "cpp": (r'^#include "(\w+)/', ["runtime", "kernels", "data", "optim"]),
+# From the bottom up. Folders of one layer may use each other, but not in a circle.
+LAYERS = {
+    "python/axonal": [
+        "_core __version__",
+        "base",
+        "nn",
+        "threshold feedforward recurrent rbf competitive memory gan image",
+        "theory",
+        "__init__ io plot",
+    ],
+    "cpp": [
+        "runtime",
+        "kernels",
+        "data optim",
+        "nn distance",
+        "threshold feedforward recurrent rbf competitive memory gan image",
+        "bindings",
+    ],
+}
+LEVELS = {
+    root: {name: level for level, layer in enumerate(layers) for name in layer.split()}
+    for root, layers in LAYERS.items()
 }
 
 
-def uses(root, pattern):
-    folders = {f.name: f for f in (ROOT / root).iterdir() if f.is_dir() and f.name[0] != "_"}
-    for name, folder in folders.items():
-        text = "\n".join(file.read_text() for file in folder.glob("*.*"))
-        yield name, set(re.findall(pattern, text, re.MULTILINE)) & folders.keys() - {name}
+def imported(text, package):
+    """The parts of axonal that a module of ``package`` imports, in functions too."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = package[: len(package) + 1 - node.level] if getattr(node, "level", 0) else ()
+            for alias in node.names:
+                path = ".".join(filter(None, [*start, getattr(node, "module", ""), alias.name]))
+                top, part, *_ = f"{path}.".split(".")
+                if top == "axonal":  # a public name stands above every model
+                    yield part if part in LEVELS["python/axonal"] else "__init__"
 
 
-@pytest.mark.parametrize("root", LANGUAGES)
-def test_folders_form_layers(root):
-    pattern, lowest = LANGUAGES[root]
-    graph = dict(uses(ROOT / root, pattern))
-    assert len(list(TopologicalSorter(graph).static_order())) > len(lowest)  # raises on a cycle
-    for i, name in enumerate(lowest):
-        assert graph[name] <= set(lowest[:i]), name
+def included(text):
+    return set(re.findall(r'^\s*#\s*include\s*["<][./]*(\w+)/', text, re.M)) & LEVELS["cpp"].keys()
+
+
+def check(root, sources):
+    """``sources`` maps paths below ``root`` to their text."""
+    level, graph = LEVELS[root], {}
+    for path, text in sources.items():
+        folders = path.split("/")[:-1]
+        used = included(text) if root == "cpp" else imported(text, ("axonal", *folders))
+        for name in set(used) - {folders[0]}:
+            assert level[name] <= level[folders[0]], f"{path} uses {name}"
+            graph.setdefault(folders[0], set()).add(name)
+    TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize(("root", "pattern"), [("python/axonal", "*.py"), ("cpp", "*.?pp")])
+def test_folders_form_layers(root, pattern):
+    files = [*(ROOT / root).glob(f"*/**/{pattern}")]
+    assert len(files) > 50
+    check(root, {file.relative_to(ROOT / root).as_posix(): file.read_text() for file in files})
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        {"gan/a.py": "from axonal import _core, plot"},
+        {"gan/a.py": "def f():\n    import axonal.io.files"},
+        {"base/a.py": "import axonal as ax"},
+        {"nn/a.py": "from axonal import SOM"},
+        {"nn/deep/a.py": "from ...rbf import layer"},
+        {"rbf/a.py": "from axonal.gan.base import x", "gan/a.py": "from axonal.rbf import y"},
+        {"nn/a.hpp": '#include "rbf/tail.hpp"'},
+        {"kernels/a.cpp": "#  include <data/table.hpp>"},
+        {"rbf/a.cpp": '#include "../bindings/arrays.hpp"'},
+    ],
+    ids=str,
+)
+def test_a_step_up_or_a_circle_is_found(sources):
+    with pytest.raises((AssertionError, CycleError), match=r" uses |cycle"):
+        check("python/axonal" if min(sources).endswith(".py") else "cpp", sources)
 
 
 @pytest.mark.parametrize(
