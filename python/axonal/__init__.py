@@ -1,4 +1,9 @@
-"""Axonal: the classical neural networks as scikit-learn estimators on a C++ core."""
+"""Axonal: the classical neural networks as scikit-learn estimators on a C++ core.
+
+Every model is at the top level, as ``axonal.SOM`` is, except for those of ``axonal.gan`` and the
+transformers of ``axonal.image``. ``axonal.nn`` builds graphs of layers, ``axonal.plot`` draws, and
+``axonal.theory`` counts and proves. ``save``, ``load`` and ``to_onnx`` take fitted models.
+"""
 
 import lazy_loader
 

@@ -33,6 +33,9 @@ class Check(NamedTuple):
     holds: Callable[[Any], bool]
     description: str
 
+    def __repr__(self) -> str:
+        return repr(self.description)
+
 
 def _is_precision(value: Any) -> bool:
     return isinstance(value, str | type | np.dtype) and any(
@@ -140,4 +143,6 @@ def parameters(cls: _Class) -> _Class:
     Parameters after ``_: KW_ONLY`` are keyword-only. Annotations may use the aliases of this
     module, ``Literal``, unions, ``Sequence[...]``, fixed-length tuples, callables and classes.
     """
-    return dataclasses.dataclass(eq=False, repr=False)(cls)  # type: ignore[return-value]
+    made: Any = dataclasses.dataclass(eq=False, repr=False)(cls)
+    made.__init__.__annotations__ = {}  # ``help`` would spell out every alias
+    return made
