@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 
 import axonal as ax
 
@@ -11,6 +12,11 @@ import axonal as ax
 @pytest.fixture
 def X(rng):
     return pd.DataFrame(rng.random((60, 2)), columns=["price in $ or $_", "size"])
+
+
+def test_a_pipeline_is_told_which_step_to_pass(X):
+    with pytest.raises(TypeError, match=r"pipeline\[-1\]"):
+        ax.plot.u_matrix(make_pipeline(ax.SOM(3)).fit(X))
 
 
 @pytest.mark.parametrize(

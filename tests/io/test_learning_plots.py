@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import axonal as ax
@@ -94,3 +95,10 @@ def test_errors():
         weight_images(model, layer="input")
     with pytest.raises(ValueError, match="layer does not apply"):
         weight_images(ax.PNN().fit(*blobs(60)), layer="dense_1")
+
+
+def test_a_search_shows_its_best_model():
+    search = GridSearchCV(ax.Adaline(), {"max_iter": [3]}, cv=2).fit(*blobs(60))
+    assert list(ax.plot.learning_curve(search).lines[0].get_ydata()) == (
+        search.best_estimator_.loss_curve_
+    )

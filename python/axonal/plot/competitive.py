@@ -25,7 +25,7 @@ def unit_map(
     ``values`` has an entry a unit, flat or in the grid's shape. ``style`` goes to matplotlib's
     ``PolyCollection``: ``cmap``, ``norm``, ``edgecolors`` and so on.
     """
-    check_is_fitted(som)
+    _check_map(som)
     grid, values = som.grid_, np.asarray(values, np.float64)
     if values.shape not in ((grid.size,), grid.shape):
         raise ValueError(f"values has shape {values.shape}; the map has {grid.size} units.")
@@ -42,6 +42,7 @@ def u_matrix(som: SOM, *, ax: Any = None, **style: Any) -> Any:
 
     ``style`` is that of `unit_map`.
     """
+    _check_map(som)
     style = {"cmap": "magma_r"} | style
     ax = unit_map(som, som.u_matrix(), ax=ax, **style)
     ax.set_title("U-matrix")
@@ -52,6 +53,7 @@ def hits(
     som: SOM, X: ArrayLike, *, sample_weight: ArrayLike | None = None, ax: Any = None, **style: Any
 ) -> Any:
     """How many rows of ``X`` each unit wins. ``style`` is that of `unit_map`."""
+    _check_map(som)
     counts = som.hits(X, sample_weight)
     shown = np.where(counts > 0, counts, np.nan)
     style = {"cmap": "YlGnBu"} | style
@@ -66,6 +68,7 @@ def label_map(som: SOM, X: ArrayLike, y: ArrayLike, *, ax: Any = None) -> Any:
 
     Labels of up to three characters are written in the cells, and longer ones in a legend.
     """
+    _check_map(som)
     labels, won = som.unit_labels(X, y), som.hits(X) > 0
     classes = np.unique(np.asarray(y))
     plt, ax = pyplot(), axes_or_new(ax)
@@ -96,7 +99,7 @@ def component_planes(
     ``features`` holds column numbers or names; by default, all. ``ax`` holds axes for each.
     ``style`` is that of `unit_map`.
     """
-    check_is_fitted(som)
+    _check_map(som)
     names = list(getattr(som, "feature_names_in_", [f"x{j}" for j in range(som.n_features_in_)]))
     if features is None and len(names) > 100:
         raise ValueError(f"The map has {len(names)} features. Choose some with features=[...].")
@@ -111,6 +114,15 @@ def component_planes(
         unit_map(som, som.weights_[:, column], ax=panel, **style)
         panel.set_title(names[column], parse_math=False)
     return axes
+
+
+def _check_map(som: Any) -> None:
+    if not isinstance(som, SOM):
+        raise TypeError(
+            f"som must be a SOM, not a {type(som).__name__}. Of a pipeline, pass pipeline[-1], "
+            "and for rows, pipeline[:-1].transform(X)."
+        )
+    check_is_fitted(som)
 
 
 def _panels(count: int, grid: Grid) -> Array:

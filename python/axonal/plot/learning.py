@@ -25,7 +25,7 @@ def learning_curve(model: Any, *, label: str | None = None, ax: Any = None) -> A
     Parameters
     ----------
     model : estimator
-        Fitted, in epochs. Of a pipeline, the last step is drawn.
+        Fitted, in epochs. Of a pipeline, the last step is drawn, and of a search, the best model.
     label : str, optional
         The model's name in the legend, to compare several on the same axes.
     ax : matplotlib.axes.Axes, optional
@@ -67,7 +67,10 @@ def _learner(model: Any) -> Any:
     check_is_fitted(model)
     if isinstance(model, Pipeline):
         return _learner(model[-1])
-    return _learner(model.classifier_) if hasattr(model, "classifier_") else model
+    for name in ("best_estimator_", "classifier_"):
+        if hasattr(model, name):
+            return _learner(getattr(model, name))
+    return model
 
 
 def _twins(ax: Any) -> list[Any]:
