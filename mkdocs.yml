@@ -19,7 +19,6 @@ nav:
       - image.md
       - gan.md
       - plots.md
-      - plots.md
   - Moving:
       - from-scikit-learn.md
       - from-minisom.md
