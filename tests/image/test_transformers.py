@@ -49,7 +49,7 @@ def test_given_filters_against_scipy(target, rng):
 
 def test_edge_filters_measure_slopes():
     ramp = 3.0 * np.indices((9, 9))[1:]
-    features = ConvFeatures(n_filters=4, size=5, pool_size=1).fit_transform(ramp)
+    features = ConvFeatures(n_filters=4, kernel_size=5, pool_size=1).fit_transform(ramp)
     assert_allclose(features.reshape(9, 9, 4)[4, 4], [3, 0, 0, 0], atol=1e-12)
 
 
@@ -151,7 +151,7 @@ IMAGES = np.zeros((2, 4, 6))
         (lambda: RegionCapture(4).fit(IMAGES), "twice margin"),
         (lambda: RegionCapture().fit(IMAGES).regions(IMAGES), "refresh"),
         (lambda: ConvFeatures(np.ones((3, 3))).fit(IMAGES), "filters has shape"),
-        (lambda: ConvFeatures("pca", size=5).fit(IMAGES), "size=5"),
+        (lambda: ConvFeatures("pca", kernel_size=5).fit(IMAGES), "kernel_size=5"),
     ],
 )
 def test_errors_name_their_cause(call, message):

@@ -31,9 +31,9 @@ class ConvFeatures(ImageTransformer):
     filters : "edges", "pca" or array, default="edges"
         "edges" are derivatives of a Gaussian in evenly spread directions. "pca" learns the leading
         principal components of the images' patches, each with both signs. An array is
-        (n_filters, size, size) or (n_filters, size, size, channels).
+        (n_filters, rows, columns), with or without channels last.
     n_filters : int, default=8
-    size : int, default=3
+    kernel_size : int, default=3
         The height and width of a filter. Neither applies to an array of filters.
     pool_size : int or (int, int), default=4
     pooling : {"mean", "max"}, default="mean"
@@ -41,22 +41,22 @@ class ConvFeatures(ImageTransformer):
 
     Attributes
     ----------
-    filters_ : ndarray of shape (n_filters, size, size, channels)
+    filters_ : ndarray of shape (n_filters, rows, columns, channels)
     %(images)s
     """
 
     filters: Literal["edges", "pca"] | ArrayParameter = "edges"
     _: KW_ONLY
     n_filters: Width = 8
-    size: Width = 3
+    kernel_size: Width = 3
     pool_size: Pair = 4
     pooling: Literal["mean", "max"] = "mean"
 
     def _learn(self, samples: Samples) -> tuple[int, ...]:
         if not isinstance(self.filters, str):
             self.filters_ = self._given_filters()
-        elif self.size < 2:
-            raise ValueError(f"filters={self.filters!r} needs a size of at least 2.")
+        elif self.kernel_size < 2:
+            raise ValueError(f"filters={self.filters!r} needs a kernel_size of at least 2.")
         elif self.filters == "pca":
             self.filters_ = self._principal_filters(samples)
         else:
@@ -83,8 +83,8 @@ class ConvFeatures(ImageTransformer):
         channels = self.image_shape_[2]
         if filters.ndim < 3 or filters.shape[3:] not in ((), (channels,)) or not filters.size:
             raise ValueError(
-                f"filters has shape {filters.shape}, not (n_filters, size, size) or "
-                f"(n_filters, size, size, {channels})."
+                f"filters has shape {filters.shape}, not (n_filters, rows, columns) or "
+                f"(n_filters, rows, columns, {channels})."
             )
         return self._on_mean_channel(filters) if filters.ndim == 3 else filters.copy()
 
@@ -95,25 +95,31 @@ class ConvFeatures(ImageTransformer):
     def _edge_filters(self) -> Array:
         """Each gives 1 on a ramp that rises by 1 a pixel in its direction."""
         require_memory(
-            32 * self.n_filters * self.size**2, "The filters", "Lower size or n_filters."
+            32 * self.n_filters * self.kernel_size**2,
+            "The filters",
+            "Lower kernel_size or n_filters.",
         )
-        y, x = np.indices((self.size, self.size)) - (self.size - 1) / 2
+        y, x = np.indices((self.kernel_size, self.kernel_size)) - (self.kernel_size - 1) / 2
         angles = 2 * np.pi * np.arange(self.n_filters)[:, None, None] / self.n_filters
-        bell = np.exp(-8 * (x**2 + y**2) / self.size**2)
+        bell = np.exp(-8 * (x**2 + y**2) / self.kernel_size**2)
         along = x * np.cos(angles) + y * np.sin(angles)
         return self._on_mean_channel(along * bell / (x**2 * bell).sum())
 
     def _principal_filters(self, samples: Samples) -> Array:
         height, width, channels = self.image_shape_
-        length, n_components = self.size**2 * channels, (self.n_filters + 1) // 2
-        if self.size > min(height, width) or n_components > length - channels:
+        length, n_components = self.kernel_size**2 * channels, (self.n_filters + 1) // 2
+        if self.kernel_size > min(height, width) or n_components > length - channels:
             raise ValueError(
                 f"Images of shape {self.image_shape_} cannot give n_filters={self.n_filters} "
-                f"principal components of size={self.size}."
+                f"principal components of kernel_size={self.kernel_size}."
             )
-        require_memory(24 * length * (length + _N_PATCHES), "Learning the filters", "Lower size.")
+        require_memory(
+            24 * length * (length + _N_PATCHES), "Learning the filters", "Lower kernel_size."
+        )
         rng = np.random.default_rng(0)
-        windows = sliding_window_view(self._stack(samples.values), (self.size,) * 2, axis=(1, 2))
+        windows = sliding_window_view(
+            self._stack(samples.values), (self.kernel_size,) * 2, axis=(1, 2)
+        )
         chosen = tuple(rng.integers(n, size=_N_PATCHES) for n in windows.shape[:3])
         patches = np.moveaxis(windows[chosen], 1, -1).astype(np.float64)
         patches = (patches - patches.mean(axis=(1, 2), keepdims=True)).reshape(-1, length)
@@ -121,4 +127,4 @@ class ConvFeatures(ImageTransformer):
             components = np.linalg.eigh(patches.T @ patches)[1].T[::-1][:n_components]
         components *= np.sign(components[range(n_components), abs(components).argmax(1)])[:, None]
         signed = np.stack([components, -components], axis=1)
-        return signed.reshape(-1, self.size, self.size, channels)[: self.n_filters]
+        return signed.reshape(-1, self.kernel_size, self.kernel_size, channels)[: self.n_filters]
