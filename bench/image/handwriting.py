@@ -2,7 +2,7 @@
 
 from tests import datasets
 
-SETS = ["ocr_letters", "cyrillic_mnist"]
+SETS = {"ocr_letters": "Latin", "cyrillic_mnist": "Cyrillic"}
 
 
 def handwriting(name):

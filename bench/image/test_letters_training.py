@@ -1,4 +1,4 @@
-"""Time to a good accuracy on real handwriting, beside PyTorch."""
+"""Training on real handwriting, beside PyTorch."""
 
 from functools import partial
 
@@ -13,27 +13,34 @@ from bench.image.handwriting import SETS, handwriting
 EPOCHS = {"ocr_letters": 6, "cyrillic_mnist": 3}
 
 
-@pytest.mark.parametrize("library", ["Axonal", "PyTorch", "PyTorch_same_network"])
-@pytest.mark.parametrize("name", SETS)
-def test_training(race, name, library):
+def trainers(name, epochs):
+    """{library: a call that trains and gives a model}, and a model's accuracy in words."""
     X, y, X_test, y_test, classes = handwriting(name)
-    model = ax.ConvClassifier(max_iter=EPOCHS[name], random_state=0)
-    if library == "Axonal":
+    model = ax.ConvClassifier(max_iter=epochs, random_state=0)
+    graph = model.fit(X[: len(classes)], np.arange(len(classes))).network_
 
-        def fit():
-            return model.fit(X, y).predict
+    def pytorch(build, *arguments, n=None):
+        return peers.PyTorchClassifier(partial(build, *arguments), X).fit(X[:n], y[:n], epochs)
 
-    else:
-        build = partial(peers.usual_network, X.shape[1:], len(classes))
-        if library == "PyTorch_same_network":
-            graph = model.fit(X[: len(classes)], np.arange(len(classes))).network_
-            build = partial(peers.same_network, graph)
-        peers.pytorch_fit(build, X[:256], y[:256], 1)  # its first steps choose kernels
-        fit = partial(peers.pytorch_fit, build, X, y, EPOCHS[name])
+    calls = {
+        "Axonal": lambda n=None: model.fit(X[:n], y[:n]),
+        "PyTorch": partial(pytorch, peers.same_network, graph),
+        "PyTorch, usual network": partial(pytorch, peers.usual_network, X.shape[1:], len(classes)),
+    }
+    return calls, lambda fitted: f"{np.mean(fitted.predict(X_test) == y_test):.2%}"
 
-    def accuracy(predict):
-        return f"{np.mean(predict(X_test) == y_test):.2%}"
 
-    workload = f"{name}, {EPOCHS[name]} epochs"
-    own_row = library == "PyTorch"
-    race(workload + ", usual network" * own_row, library, fit, accuracy, rounds=1, warm_up=False)
+@pytest.mark.parametrize("library", ["Axonal", "PyTorch"])
+@pytest.mark.parametrize("name", SETS)
+def test_epoch(race, name, library):
+    calls, accuracy = trainers(name, 1)
+    calls[library](n=256)  # PyTorch's first steps choose kernels
+    workload = f"ConvClassifier epoch, {SETS[name]} letters"
+    race(workload, library, calls[library], accuracy, rounds=1, warm_up=False)
+
+
+@pytest.mark.parametrize("library", ["Axonal", "PyTorch", "PyTorch, usual network"])
+@pytest.mark.parametrize("name", SETS)
+def test_accuracy(figure, name, library):
+    calls, accuracy = trainers(name, EPOCHS[name])
+    figure(f"{SETS[name]}, {EPOCHS[name]} epochs, {library}", accuracy(calls[library]()))

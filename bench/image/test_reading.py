@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import axonal as ax
 from bench.image.handwriting import SETS, handwriting
@@ -18,11 +19,20 @@ def reader(name):
     return ax.LetterRecognizer(random_state=0).fit(X, classes[y])
 
 
+def lone_letters(model, X, labels):
+    """Each is cropped to its ink, and enlarged."""
+    step = len(X) // 400
+    crops = [x[ndimage.find_objects(np.uint8(x > 60))[0]] for x in X[::step]]
+    texts = [model.read(255 - x.repeat(3, 0).repeat(3, 1)) for x in crops]
+    return f"{np.mean(texts == labels[::step]):.1%}"
+
+
 @pytest.mark.parametrize("name", SETS)
-def test_pages(race, figure, name):
+def test_pages(figure, name):
     _, _, X, y, classes = handwriting(name)
     rng, model = np.random.default_rng(0), reader(name)
     figure(f"{name}, isolated letters", f"{model.score(X, classes[y]):.2%}")
+    figure(f"{name}, one letter with no margin, by read", lone_letters(model, X, classes[y]))
     for style, options in {
         "spaced letters": {},
         "close letters and lines": {"gap": (0.08, 0.2), "leading": 1.3},
@@ -34,11 +44,14 @@ def test_pages(race, figure, name):
         ]
         figure(f"{name}, pages of {style}", f"{np.mean(scores):.2%}")
 
-    n_words = 7 if name == "ocr_letters" else 5
-    ink, text = pages.sample_page(X, classes[y], rng, 38, n_words, height=48, shape=(3508, 2480))
+
+def test_a4(race):
+    _, _, X, y, classes = handwriting("ocr_letters")
+    rng, model = np.random.default_rng(0), reader("ocr_letters")
+    ink, text = pages.sample_page(X, classes[y], rng, 38, 7, height=48, shape=(3508, 2480))
     jpeg = pages.photograph(ink, rng).read()
     race(
-        f"{name}, A4 colour JPEG at 300 dpi, {len(''.join(text.split()))} letters",
+        "LetterRecognizer.read, A4 JPEG at 300 dpi",
         "Axonal",
         lambda: model.read(io.BytesIO(jpeg)),
         lambda read: f"{pages.character_accuracy(read, text):.1%}",
@@ -56,15 +69,12 @@ CLASSIFIERS = {
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
-def test_classifiers(race, kind):
+def test_classifiers(figure, kind):
     X, y, X_test, y_test, _ = handwriting("ocr_letters")
     model = ax.LetterRecognizer(CLASSIFIERS[kind](), random_state=0)
-
-    def quality(fitted):
-        start = time.perf_counter()
-        score = fitted.score(X_test, y_test)
-        return f"{score:.1%}, predicted in {1e3 * (time.perf_counter() - start):.0f} ms"
-
-    race(
-        f"ocr_letters, {kind}", "Axonal", lambda: model.fit(X, y), quality, rounds=1, warm_up=False
-    )
+    start = time.perf_counter()
+    model.fit(X, y)
+    middle = time.perf_counter()
+    score = model.score(X_test, y_test)
+    times = f"fit {middle - start:.1f} s, predict {1e3 * (time.perf_counter() - middle):.0f} ms"
+    figure(f"ocr_letters, {kind}", f"{score:.1%}, {times}")
