@@ -51,6 +51,8 @@ Positive = Annotated[float, Check(lambda x: 0 < x < math.inf, "a positive number
 NonNegative = Annotated[float, Check(lambda x: 0 <= x < math.inf, "a non-negative number")]
 Fraction = Annotated[float, Check(lambda x: 0 <= x < 1, "a number in [0, 1)")]
 Probability = Annotated[float, Check(lambda x: 0 <= x <= 1, "a number in [0, 1]")]
+Rate = Annotated[float, Check(lambda x: 0 < x <= 1, "a number in (0, 1]")]
+Patience = Count | Annotated[float, Check(lambda x: x == math.inf, "infinity")]
 Precision = Annotated[Any, Check(_is_precision, "float32 or float64")]
 ArrayParameter = Annotated[Any, Check(lambda x: np.ndim(x) > 0, "an array")]
 Seed = Natural | np.random.RandomState | None

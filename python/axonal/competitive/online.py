@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from axonal import _core
 from axonal.base.blocks import Stream
 from axonal.base.distance import Space
-from axonal.base.parameters import Check, Count, Positive, parameters
+from axonal.base.parameters import Count, Positive, Rate, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.training import Epoch, IterativeEstimator
 
-Rate = Annotated[float, Check(lambda x: 0 < x <= 1, "a number in (0, 1]")]
 RateSchedule = Rate | tuple[Rate, Rate]
 Schedule = Positive | tuple[Positive, Positive]
 # (visits, ruler, units to move, position in the schedule) -> the sum of winning distances

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
@@ -13,10 +13,10 @@ from axonal.base.blas import one_blas_thread
 from axonal.base.levenberg import LevenbergMarquardt, LMState, require_small_enough
 from axonal.base.memory import require_memory
 from axonal.base.parameters import (
-    Check,
     Count,
     Fraction,
     NonNegative,
+    Patience,
     Positive,
     Precision,
     Probability,
@@ -30,7 +30,6 @@ from axonal.nn import Graph
 
 Solver = Literal["adam", "sgd", "lbfgs", "lm", "rprop"]
 Schedule = Literal["constant", "invscaling", "adaptive", "cosine", "robbins_monro", "one_cycle"]
-Infinity = Annotated[float, Check(lambda x: x == math.inf, "infinity")]
 
 
 @parameters
@@ -54,7 +53,7 @@ class GradientLearner(IterativeEstimator):
     beta_2: Fraction = 0.999
     epsilon: Positive = 1e-8
     tol: NonNegative = 1e-4
-    n_iter_no_change: Count | Infinity = 10
+    n_iter_no_change: Patience = 10
     max_fun: Count = 15000
     dtype: Precision | None = None
 

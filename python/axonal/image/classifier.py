@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from axonal import nn
-from axonal.base.parameters import Count, Fraction, NonNegative, Positive, parameters
+from axonal.base.parameters import Count, Fraction, NonNegative, Patience, Positive, parameters
 from axonal.feedforward.classifier import Classifier
 from axonal.feedforward.manual import documented
 from axonal.feedforward.network import ExposedGraph
 from axonal.feedforward.problem import Examples
-from axonal.feedforward.solvers import Infinity, Schedule
+from axonal.feedforward.solvers import Schedule
 from axonal.image.stacks import ImageEstimator
 from axonal.nn import units
 from axonal.nn.layers import Width
@@ -71,7 +71,7 @@ class ConvClassifier(ImageEstimator, ExposedGraph, Classifier):
     stretch: Fraction = 0.0
     solver: Literal["adam", "sgd"] = "adam"
     max_iter: Count = 10
-    n_iter_no_change: Count | Infinity = math.inf
+    n_iter_no_change: Patience = math.inf
     batch_size: Count | Literal["auto"] = 64
     learning_rate: Schedule = "one_cycle"
     learning_rate_init: Positive = 6e-3

@@ -1,7 +1,7 @@
 """Kosko's bidirectional associative memories."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,10 @@ from sklearn.utils import Tags
 
 from axonal.base.parameters import (
     ArrayParameter,
-    Check,
     Count,
     NonNegative,
     Positive,
+    Rate,
     Seed,
     check_parameters,
     parameters,
@@ -25,8 +25,6 @@ from axonal.memory.outcomes import PairTrace, draw_seed, warn_if_unfinished, war
 from axonal.memory.resonance import BinaryLayers, Cues, GradedLayers, Links
 from axonal.memory.signs import Coding, Rows, Signs, as_one_pattern, is_vector, read_patterns
 from axonal.memory.weights import Weights, require_matrix
-
-Rate = Annotated[float, Check(lambda x: 0 < x <= 1, "a number in (0, 1]")]
 
 _DELTA_RATE = 0.2
 

@@ -1,6 +1,5 @@
 """What the memories share: reading patterns, and keeping a set of them."""
 
-import warnings
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 
 from axonal.base.estimator import Estimator
+from axonal.base.messages import warn
 from axonal.base.parameters import ArrayParameter, Check, Seed, parameters
 from axonal.base.samples import Array, Samples
 from axonal.memory import rules
@@ -212,11 +212,10 @@ class HopfieldBase(Autoassociator):
             remedy = "rule='projection' stores any linearly independent patterns."
         warn_if_unstable(self.unstable_, f"{n_patterns} stored patterns", remedy)
         if projecting and n_patterns >= n and self._weights_.diagonal().sum() > n - 0.5:
-            warnings.warn(
+            warn(
                 f"The {n_patterns} patterns span all {n} dimensions, so the weights are zero and "
                 "recall corrects nothing. Store fewer patterns, or use DenseMemory.",
                 CapacityWarning,
-                stacklevel=4,
             )
 
 

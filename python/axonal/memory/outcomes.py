@@ -1,6 +1,5 @@
 """What a relaxation reports."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from axonal.base.messages import warn
 from axonal.base.samples import Array
 from axonal.memory.signs import Signs
 
@@ -130,22 +130,20 @@ def identify(states: Signs, patterns: Signs | None) -> tuple[Array, Array, Array
 
 def warn_if_unfinished(outcomes: Array, limit_name: str) -> None:
     if n_moving := np.count_nonzero(outcomes == UNFINISHED):
-        warnings.warn(
+        warn(
             f"{n_moving} of {len(outcomes)} probes were still moving after {limit_name}. Raise it, "
             "or call trace to see which.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 
 def warn_if_unstable(unstable: Array, what: str, remedy: str) -> None:
     """``what`` completes "3 of the ..."; ``remedy`` is a sentence."""
     if len(unstable):
-        warnings.warn(
+        warn(
             f"{len(unstable)} of the {what} are not stable, so recall will change them; unstable_ "
             f"lists them. {remedy}",
             CapacityWarning,
-            stacklevel=4,
         )
 
 

@@ -1,10 +1,9 @@
 """The two marks of an ill-conditioned interpolant: wild swings, and values that it misses."""
 
-import warnings
-
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
+from axonal.base.messages import warn
 from axonal.base.samples import Array
 from axonal.rbf.sites import middle_and_reach
 
@@ -34,22 +33,20 @@ def probes(points: Array, weights: Array) -> Array:
     return (suspects + _STRIDES * (others - suspects)).reshape(-1, points.shape[1])
 
 
-def warn_if_inexact(misfit: Array, expected: Array, stacklevel: int) -> None:
+def warn_if_inexact(misfit: Array, expected: Array) -> None:
     if (misfit > _INEXACT * (expected[1] - expected[0])).any():
-        warnings.warn(
+        warn(
             "The system is too ill-conditioned to be solved exactly, so the interpolant may miss "
             f"values by about {misfit.max():.1g}. Raise epsilon or smoothing, or set them to "
             '"auto".',
             LinAlgWarning,
-            stacklevel=stacklevel,
         )
 
 
-def warn_wild(stacklevel: int) -> None:
-    warnings.warn(
+def warn_wild() -> None:
+    warn(
         "The interpolant swings far beyond its values between the sites. Sites that nearly "
         "coincide may disagree, or the kernel may be too flat. Set smoothing and epsilon to "
         '"auto".',
         LinAlgWarning,
-        stacklevel=stacklevel,
     )

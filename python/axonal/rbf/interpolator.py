@@ -103,7 +103,7 @@ class RBFInterpolator(MultiOutputMixin, RegressorMixin, Estimator):
         samples = self._samples(X)
         values, is_wild = self._evaluate(samples, self._scaling_)
         if is_wild:
-            warn_wild(stacklevel=3)
+            warn_wild()
         return self._shaped(values, samples.result_dtype)
 
     def gradient(self, X: ArrayLike) -> Array:
@@ -226,7 +226,7 @@ class RBFInterpolator(MultiOutputMixin, RegressorMixin, Estimator):
             misses = self._local_.residuals(
                 some, radial(self.kernel, self._shape_), 0, left_out=False
             )
-            warn_if_inexact(abs(misses).max(axis=0), self._expected_, stacklevel=4)
+            warn_if_inexact(abs(misses).max(axis=0), self._expected_)
 
     def _fit_globally(self, sites: Sites) -> None:
         settings, system, solution = self._tuner(sites).for_all_sites(sites)
@@ -235,9 +235,9 @@ class RBFInterpolator(MultiOutputMixin, RegressorMixin, Estimator):
         self._frame_ = system.frame
         self._weights_, self._tail_ = solution.weights.T.copy(), solution.tail.T.copy()
         if self._evaluate(Samples(probes(system.sites.points, solution.weights)), ())[1]:
-            warn_wild(stacklevel=4)
+            warn_wild()
         elif not isinstance(self.smoothing, str):
-            warn_if_inexact(solution.misfit, self._expected_, stacklevel=4)
+            warn_if_inexact(solution.misfit, self._expected_)
 
     def _evaluate(
         self, samples: Samples, scaling: tuple[Array, ...], gradient: bool = False

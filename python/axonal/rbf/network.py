@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY
 from functools import partial
@@ -18,6 +17,7 @@ from axonal.base.blas import blas_threads_for
 from axonal.base.block_targets import weights_beside
 from axonal.base.blocks import Blocks, Stream
 from axonal.base.blockwise import blockwise
+from axonal.base.messages import warn
 from axonal.base.parameters import ArrayParameter, Count, NonNegative, Positive, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.training import Epoch, IterativeEstimator
@@ -184,11 +184,10 @@ class Network(
             layer, examples, self._cost, alpha, vary_widths=vary_widths, grow=grow
         )
         if self.error_goal and not meets_goal:
-            warnings.warn(
+            warn(
                 f"{len(validation.layer.centers)} centres do not reach error_goal="
                 f"{self.error_goal}. Raise n_centers or error_goal, or lower alpha.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         self._calibrate(validation)
         self._set_network(validation.layer, validation.all_equations().solve(self.alpha_))

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import TypeVar
 
 from axonal.base.parameters import parameters
 from axonal.recurrent.settings import Lag
 from axonal.recurrent.training import RecurrentNetwork
-
-_Class = TypeVar("_Class", bound=type)
 
 _SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tanh"
         Of the hidden units. Outputs are linear.
@@ -92,19 +89,9 @@ _SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tan
         If ``u`` had column names."""
 
 
-def _documented(cls: _Class) -> _Class:
-    """Complete a docstring with what the three networks share."""
-    if cls.__doc__:
-        # Python 3.13 strips the indentation of docstrings.
-        shared = _SHARED if "    {shared}" in cls.__doc__ else _SHARED.replace("\n    ", "\n")
-        cls.__doc__ = cls.__doc__.replace("{shared}", shared)
-    return cls
-
-
-@_documented
 @parameters
 class NARX(RecurrentNetwork):
-    """A multilayer perceptron on lagged inputs and its own lagged outputs: the recurrent MLP.
+    __doc__ = f"""The recurrent MLP: a perceptron on lagged inputs and its own lagged outputs.
 
     Parameters
     ----------
@@ -117,7 +104,7 @@ class NARX(RecurrentNetwork):
     direct_link : bool, default=True
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
-    {shared}
+    {_SHARED}
     """
 
     _: KW_ONLY
@@ -131,10 +118,9 @@ class NARX(RecurrentNetwork):
         return 3
 
 
-@_documented
 @parameters
 class Elman(RecurrentNetwork):
-    """A hidden layer that reads its own last values, the context, and a layer that reads it out.
+    __doc__ = f"""A hidden layer that reads its own last values, the context, and an output layer.
 
     Parameters
     ----------
@@ -147,7 +133,7 @@ class Elman(RecurrentNetwork):
     direct_link : bool, default=False
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
-    {shared}
+    {_SHARED}
     """
 
     _: KW_ONLY
@@ -160,10 +146,9 @@ class Elman(RecurrentNetwork):
         return 0 if n_inputs else 1
 
 
-@_documented
 @parameters
 class RTRN(RecurrentNetwork):
-    """The real-time recurrent network: one fully connected layer that includes the outputs.
+    __doc__ = f"""The real-time recurrent network: one fully connected layer, outputs included.
 
     Every neuron reads the inputs and the last value of every neuron.
 
@@ -175,7 +160,7 @@ class RTRN(RecurrentNetwork):
         Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
     output_lags : int, sequence of int or "auto", default="auto"
         Delays at which the output neurons are fed back. "auto" is 1.
-    {shared}
+    {_SHARED}
     """
 
     def _structure(self) -> tuple[bool, str]:

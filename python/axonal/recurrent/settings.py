@@ -13,6 +13,7 @@ from axonal.base.parameters import (
     Fraction,
     Natural,
     NonNegative,
+    Patience,
     Positive,
     Precision,
     parameters,
@@ -24,7 +25,6 @@ from axonal.recurrent.wiring import MAX_POLES, Wiring
 MAX_SIZE = 100_000
 Size = Annotated[int, Check(lambda n: 1 <= n <= MAX_SIZE, f"an integer from 1 to {MAX_SIZE:,}")]
 Lag = Annotated[int, Check(lambda n: 0 <= n <= MAX_SIZE, f"an integer from 0 to {MAX_SIZE:,}")]
-Patience = Annotated[float, Check(lambda n: n >= 1, "a number of at least 1")]
 
 # With more weights than this, solver="auto" takes Adam.
 _AUTO_LM_WEIGHTS = 500

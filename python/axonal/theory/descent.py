@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,10 @@ from sklearn.utils import check_random_state
 
 from axonal.base.memory import require_memory
 from axonal.base.parameters import (
-    Check,
     Count,
     NonNegative,
     Positive,
+    Rate,
     Seed,
     check_argument,
     check_parameters,
@@ -38,7 +38,7 @@ class Schedule:
     power: NonNegative = 0.0
     _: KW_ONLY
     log_power: NonNegative = 0.0
-    ratio: Annotated[float, Check(lambda x: 0 < x <= 1, "a number in (0, 1]")] = 1.0
+    ratio: Rate = 1.0
 
     def __post_init__(self) -> None:
         check_parameters(self)

@@ -2,19 +2,17 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from axonal import _core
-from axonal.base.parameters import Check, Precision, parameters
+from axonal.base.parameters import Patience, Precision, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.scaling import Scaling
 from axonal.base.training import IterativeEstimator
 from axonal.threshold.linear import Inputs, LinearUnits, checked_response, inputs_type, uncentred
 from axonal.threshold.sparse_input import centred, sparse_scaling
-
-Patience = Annotated[float, Check(lambda n: n >= 1, "at least 1")]
 
 
 class Plateau(NamedTuple):
