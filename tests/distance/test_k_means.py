@@ -4,9 +4,9 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, make_blobs
 
-from axonal.base.distance import Metric, Space, representative_rows
+from axonal.base.distance import Metric, Space
 from axonal.base.k_means import k_means, lloyd_step, spread_units
-from axonal.base.samples import Samples
+from axonal.base.samples import Samples, representative_rows
 
 
 def prepared(X):

@@ -1,6 +1,6 @@
 """Write the model files that every later release must open.
 
-    python -m tests.io.store [--overwrite]
+    python -m tests.io.store [--overwrite] [prefix ...]
 
 Each is a small model fitted to synthetic data, beside an .npz of that data and of the model's
 results. They go to the folder of the current format version. Files that exist are left alone,
@@ -76,12 +76,15 @@ def fitted(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--overwrite", action="store_true")
-    overwrite = parser.parse_args().overwrite
+    parser.add_argument("prefixes", nargs="*", help="write only files whose names start so")
+    options = parser.parse_args()
     folder = FOLDER / f"v{current_version()}"
     folder.mkdir(parents=True, exist_ok=True)
 
     def is_wanted(path):
-        wanted = overwrite or not path.exists()
+        if options.prefixes and not path.name.startswith(tuple(options.prefixes)):
+            return False
+        wanted = options.overwrite or not path.exists()
         print("Writing" if wanted else "Refusing to overwrite", path.relative_to(FOLDER))
         return wanted
 

@@ -11,8 +11,8 @@ from sklearn.utils import check_array
 from axonal import _core
 from axonal.base.blocks import summed
 from axonal.base.memory import require_memory
-from axonal.base.samples import Array, Samples
-from axonal.base.scaling import Scaling
+from axonal.base.outliers import robust_scaling
+from axonal.base.samples import Array, Samples, representative_rows
 
 MetricName = Literal["euclidean", "sqeuclidean", "manhattan", "chebyshev", "power", "cosine"]
 
@@ -123,7 +123,7 @@ class Space(NamedTuple):
     ) -> Self:
         """Columns scaled as supervised networks scale their inputs, with distances to match."""
         try:
-            scaling = Scaling.of_inputs(samples, weights)
+            scaling, _ = robust_scaling(samples, weights, classifies=True)
         except ValueError:
             _mean_and_spread(samples, weights)  # names a column that is all NaN
             raise
@@ -200,26 +200,6 @@ class Space(NamedTuple):
 
     def _problem(self, samples: Samples, units: Array) -> tuple[_core.Table, Array, _core.Ruler]:
         return self.table(samples), np.ascontiguousarray(units, np.float64), self.ruler()
-
-
-def effective_size(n_rows: int, weights: Array | None) -> float:
-    """How many rows the data stands for. A whole-number weight counts as that many."""
-    return n_rows if weights is None else max(float(weights.sum()), int(np.count_nonzero(weights)))
-
-
-def representative_rows(n_rows: int, weights: Array | None, limit: int) -> Array:
-    """At most ``limit`` row numbers, spread evenly by weight, to be used without weights.
-
-    If they fit, they are all rows, each repeated as often as a whole-number weight says.
-    """
-    size = round(min(limit, effective_size(n_rows, weights)))
-    strata = np.arange(size)
-    # The golden ratio moves each pick within its stratum, so that no period of the data is hit.
-    places = (strata + 0.05 + 0.9 * (strata * 0.6180339887498949 % 1)) / size
-    if weights is None:
-        return (places * n_rows).astype(np.intp)
-    cumulative = np.cumsum(weights)
-    return np.asarray(np.searchsorted(cumulative, cumulative[-1] * places, side="right"))
 
 
 def read_rows(

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from axonal import _core
-from axonal.base.distance import Space, read_rows, representative_rows
+from axonal.base.distance import Space, read_rows
 from axonal.base.memory import require_memory
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, representative_rows
 
 # Seeds are picked from a pool of about this many cells, or of ten rows a unit if that is more.
 _POOL_CELLS = 2**19

@@ -200,6 +200,26 @@ def non_negative_weights(sample_weight: ArrayLike, n_samples: int) -> Array:
     return np.require(weights, requirements=["C", "A"])
 
 
+def effective_size(n_rows: int, weights: Array | None) -> float:
+    """How many rows the data stands for. A whole-number weight counts as that many."""
+    return n_rows if weights is None else max(float(weights.sum()), int(np.count_nonzero(weights)))
+
+
+def representative_rows(n_rows: int, weights: Array | None, limit: int) -> Array:
+    """At most ``limit`` row numbers, spread evenly by weight, to be used without weights.
+
+    If they fit, they are all rows, each repeated as often as a whole-number weight says.
+    """
+    size = round(min(limit, effective_size(n_rows, weights)))
+    strata = np.arange(size)
+    # The golden ratio moves each pick within its stratum, so that no period of the data is hit.
+    places = (strata + 0.05 + 0.9 * (strata * 0.6180339887498949 % 1)) / size
+    if weights is None:
+        return (places * n_rows).astype(np.intp)
+    cumulative = np.cumsum(weights)
+    return np.asarray(np.searchsorted(cumulative, cumulative[-1] * places, side="right"))
+
+
 def read_only(conversion: Array) -> Array:
     """For a converted copy of fitted state, where an edit in place would be lost."""
     conversion.flags.writeable = False

@@ -21,18 +21,20 @@ class Scaling(NamedTuple):
         return cls(np.zeros(n_columns), np.ones(n_columns))
 
     @classmethod
-    @np.errstate(over="ignore", invalid="ignore")  # _checked reports it
     def of_inputs(cls, samples: Samples, weights: Array | None = None) -> Self:
+        return cls.of_statistics(samples.statistics(weights), samples)
+
+    @classmethod
+    @np.errstate(over="ignore", invalid="ignore")  # _checked reports it
+    def of_statistics(cls, s: ColumnStatistics, samples: Samples) -> Self:
         """Centre (unless sparse) and divide by the standard deviation, with two exceptions.
 
         A column that mostly sits at one of its extremes (a pixel, an indicator, a count) is divided
         by its range, since its rare values would otherwise become huge. A constant column borrows
         the others' median range, the best guess for values that it may take later.
         """
-        s = samples.statistics(weights)
         extent = s.max - s.min
-        peaked = np.maximum(s.weight_at_min, s.weight_at_max) > s.weight / 2
-        spread = np.where(peaked, extent, _deviation(s.variance, extent))
+        spread = np.where(is_peaked(s), extent, _deviation(s.variance, extent))
         spread = np.maximum(spread, extent / _MAX_SCALED)
         varies = _varies(s.mean, extent)
         if not varies.all():
@@ -72,6 +74,11 @@ class Scaling(NamedTuple):
     def invert(self, scaled: Array) -> Array:
         """Back to the user's units, in float64."""
         return scaled / self.factor + self.offset
+
+
+def is_peaked(s: ColumnStatistics) -> Array:
+    """Whether over half of a column sits at one of its extremes."""
+    return np.maximum(s.weight_at_min, s.weight_at_max) > s.weight / 2
 
 
 def _deviation(variance: Array, extent: Array) -> Array:

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 
-from axonal.base.distance import Metric, MetricName, Space, effective_size
+from axonal.base.distance import Metric, MetricName, Space
 from axonal.base.estimator import Estimator
 from axonal.base.memory import require_memory
 from axonal.base.parameters import Count, Positive, Precision, Seed, parameters
-from axonal.base.samples import Array, Samples, check_sample_weight
+from axonal.base.samples import Array, Samples, check_sample_weight, effective_size
 from axonal.base.targets import encode_labels, numeric_targets, weigh_classes
 from axonal.competitive.kohonen import KohonenLayer
 from axonal.competitive.quantizer import one_hot

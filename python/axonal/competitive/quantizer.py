@@ -13,11 +13,18 @@ from sklearn.utils import Tags, check_array
 from axonal.base.block_targets import weights_beside
 from axonal.base.blocks import summed
 from axonal.base.blockwise import blockwise
-from axonal.base.distance import Metric, MetricName, Space, representative_rows
+from axonal.base.distance import Metric, MetricName, Space
 from axonal.base.k_means import rows_as_units
 from axonal.base.memory import require_memory
 from axonal.base.parameters import ArrayParameter, Positive, Precision, parameters
-from axonal.base.samples import Array, Samples, check_sample_weight, is_dask, refuse_dask
+from axonal.base.samples import (
+    Array,
+    Samples,
+    check_sample_weight,
+    is_dask,
+    refuse_dask,
+    representative_rows,
+)
 from axonal.base.targets import encode_labels, numeric_targets
 from axonal.competitive.online import OnlineLearner
 

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from axonal import _core
 from axonal.base.blocks import mapped
-from axonal.base.distance import Totals, effective_size, representative_rows
+from axonal.base.distance import Totals
 from axonal.base.parameters import ArrayParameter, Count, Natural, check_argument, parameters
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, effective_size, representative_rows
 from axonal.base.training import Epoch
 from axonal.competitive import start
 from axonal.competitive.grid import NEIGHBORHOODS, Grid, Stencil

@@ -8,8 +8,8 @@ import numpy as np
 
 from axonal import _core
 from axonal.base.blas import one_blas_thread
-from axonal.base.distance import Space, read_rows, representative_rows
-from axonal.base.samples import Array, Samples
+from axonal.base.distance import Space, read_rows
+from axonal.base.samples import Array, Samples, representative_rows
 from axonal.competitive.grid import Grid
 
 # A start need not be exact, so it looks at about this many cells, with a few rounds of subspace

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from axonal import _core
 from axonal.base.block_targets import weights_beside
 from axonal.base.blocks import Blocks
 from axonal.base.memory import require_memory
+from axonal.base.outliers import robust_scaling, tempered
 from axonal.base.parameters import Fraction, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.scaling import Scaling
@@ -46,6 +48,8 @@ class FeedForward(GradientLearner):
         return {}
 
     # A task defines these.
+
+    _classifies: ClassVar[bool] = False
 
     def _examples(
         self, samples: Samples, y: Any, weights: Array | None, *, reset: bool
@@ -104,8 +108,10 @@ class FeedForward(GradientLearner):
             if fresh:
                 self._fit_scaling(examples)
                 self._start_from(lambda model: model.fit(X, y, sample_weight, **validation))
-            score = None if held_out is None else lambda: self._validation_score(held_out)
-            self._solve(self._problem(examples), score, one_epoch=False)
+            score = None
+            if held_out is not None:
+                score = partial(self._validation_score, self._tempered(held_out))
+            self._solve(self._problem(self._tempered(examples)), score, one_epoch=False)
         return self
 
     def _fit_one_epoch(self, examples: Examples, *, fresh: bool) -> None:
@@ -116,7 +122,7 @@ class FeedForward(GradientLearner):
         if fresh:
             self._fit_scaling(examples)
             self._start_from(refuse)
-        self._solve(self._problem(examples), None, one_epoch=True)
+        self._solve(self._problem(self._tempered(examples)), None, one_epoch=True)
 
     def _averages(self) -> bool:
         return bool(self.scale if self.average == "auto" else self.average)
@@ -159,15 +165,24 @@ class FeedForward(GradientLearner):
         self._layers_, self.n_outputs_ = graph.layers, graph.n_outputs
 
     def _fit_scaling(self, examples: Examples) -> None:
+        self._wild_columns_ = np.empty(0, np.int64)
         if not (self.scale and units.absorbs_input_scaling(self._graph)):
             self._input_scaling_ = Scaling.identity(self.n_features_in_)
         elif (channels := units.input_channels(self._graph)) < self.n_features_in_:
             self._input_scaling_ = Scaling.of_images(examples.samples, channels, examples.weights)
         else:
-            self._input_scaling_ = Scaling.of_inputs(examples.samples, examples.weights)
+            found = robust_scaling(examples.samples, examples.weights, classifies=self._classifies)
+            self._input_scaling_, self._wild_columns_ = found
         self._target_scaling_ = Scaling.identity(examples.targets.n_features)
         self._sum_scaling_ = Scaling.identity(self.n_outputs_)
-        self._fit_output(examples)
+        self._fit_output(self._tempered(examples))
+
+    def _tempered(self, examples: Examples) -> Examples:
+        samples, targets, weights = examples
+        weights = tempered(
+            weights, samples, self._input_scaling_, self._wild_columns_, classifies=self._classifies
+        )
+        return Examples(samples, targets, weights)
 
     def _start_from(self, refit: Callable[[Any], Any]) -> None:
         """Replace the random start by the given parameters, where there are any."""

@@ -26,6 +26,8 @@ class Classifier(BlockClassifierMixin, FeedForward):
     _: KW_ONLY
     class_weight: dict[Any, float] | Literal["balanced"] | None = None
 
+    _classifies = True
+
     @available_if(FeedForward._can_stream)
     def partial_fit(
         self,

@@ -11,9 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from axonal.base.block_targets import targets_beside
 from axonal.base.blocks import Blocks, mapped
 from axonal.base.blockwise import BlockRegressorMixin, blockwise, portable
-from axonal.base.distance import representative_rows
 from axonal.base.parameters import Check, Positive, parameters
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, representative_rows
 from axonal.base.scaling import Scaling
 from axonal.feedforward.base import FeedForward
 from axonal.feedforward.problem import Examples
@@ -103,7 +102,7 @@ class Regressor(BlockRegressorMixin, MultiOutputMixin, FeedForward):
         if self._log_link_:
             kinds = np.full(last.width, "exp")
         self.out_activation_ = str(kinds[0]) if len(set(kinds)) == 1 else "mixed"
-        standard = (_robust_scaling if self.loss in _ROBUST else Scaling.of_targets)(
+        standard = (_scaling_by_quartiles if self.loss in _ROBUST else Scaling.of_targets)(
             targets, weights
         )
         if (channels := units.output_channels(self._graph)) < self.n_outputs_:
@@ -165,7 +164,7 @@ class Regressor(BlockRegressorMixin, MultiOutputMixin, FeedForward):
         return float(np.mean(1 - errors / np.where(spread > 0, spread, 1)))
 
 
-def _robust_scaling(targets: Samples, weights: Array | None) -> Scaling:
+def _scaling_by_quartiles(targets: Samples, weights: Array | None) -> Scaling:
     """By the median and the quartiles, so that outliers do not shrink the signal to nothing."""
     fallback = 1 / Scaling.of_targets(targets, weights).factor
     if isinstance(targets, Blocks) and len(targets) > _QUANTILE_ROWS:

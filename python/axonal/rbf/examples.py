@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from axonal import _core
 from axonal.base.blocks import summed
 from axonal.base.memory import require_memory
+from axonal.base.outliers import robust_scaling
 from axonal.base.samples import Array, Samples
 from axonal.base.scaling import Scaling
 
@@ -22,7 +23,7 @@ class Embedding(NamedTuple):
     @classmethod
     def of(cls, scale: Any, samples: Samples, weights: Array | None) -> Self:
         """From the estimators' parameter ``scale``."""
-        standard, d = Scaling.of_inputs(samples, weights), samples.n_features
+        standard, d = robust_scaling(samples, weights, classifies=True)[0], samples.n_features
         centred = standard._replace(factor=np.ones(d))
         if np.ndim(scale) == 0:
             if scale == "whiten":

@@ -52,9 +52,12 @@ class DeltaRule(LinearUnits, IterativeEstimator):
         elif samples.is_sparse:
             scaling = sparse_scaling(samples, weights, may_centre=self.fit_intercept)
         else:
-            scaling = Scaling.of_inputs(samples, weights)
+            scaling = self._dense_scaling(samples, weights)
             scaling = scaling if self.fit_intercept else uncentred(scaling)
         self._scaling_, self._centred_ = scaling, np.flatnonzero(scaling.offset != 0)
+
+    def _dense_scaling(self, samples: Samples, weights: Array | None) -> Scaling:
+        return Scaling.of_inputs(samples, weights)
 
     def _training_inputs(self, samples: Samples) -> Inputs:
         dtype, (offset, factor) = self._current_.dtype, self._scaling_

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
+from axonal.base.outliers import robust_scaling, tempered
 from axonal.base.parameters import Count, NonNegative, parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
+from axonal.base.scaling import Scaling
 from axonal.base.targets import encode_labels, weigh_classes
 from axonal.base.training import Epoch
 from axonal.threshold.delta_rule import DeltaRule, Plateau
@@ -156,6 +158,7 @@ class Perceptron(ClassifierMixin, DeltaRule):
                 self._start(samples, labels.classes, weights, steps)
             if steps is not None:
                 steps = steps / self._unit_step_
+            steps = tempered(steps, samples, self._scaling_, self._wild_columns_, classifies=True)
             inputs = self._training_inputs(samples)
             if not fresh and self.variant == "pocket":  # these may be other rows
                 held = self._weights_.astype(self._current_.dtype)
@@ -171,6 +174,10 @@ class Perceptron(ClassifierMixin, DeltaRule):
                 self._warn_unconverged()
         return self
 
+    def _dense_scaling(self, samples: Samples, weights: Array | None) -> Scaling:
+        scaling, self._wild_columns_ = robust_scaling(samples, weights, classifies=True)
+        return scaling
+
     def _start(
         self, samples: Samples, classes: Array, weights: Array | None, steps: Array | None
     ) -> None:
@@ -179,6 +186,7 @@ class Perceptron(ClassifierMixin, DeltaRule):
         rng = check_random_state(self.random_state)
         self._start_training(rng=rng)
         self.classes_ = classes
+        self._wild_columns_ = np.empty(0, np.int64)
         self._fit_scaling(samples, weights)
         n_inputs = self._connect(samples, weights, rng)
         n_units = 1 if len(classes) == 2 else len(classes)

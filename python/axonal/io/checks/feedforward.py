@@ -19,6 +19,7 @@ def _network(state: Inspection) -> None:
     size = state.graph("_layers_", state.n_features, n_outputs).n_parameters
     dtype = state.array("_parameters_", FLOAT, size).dtype.str
     state.scaling("_input_scaling_", state.n_features)
+    state.columns("_wild_columns_")
     state.scaling("_sum_scaling_", n_outputs)
     state.all(Natural, "_stalled_epochs_ t_")
     state.all(float | None, "best_loss_ best_validation_score_")

@@ -87,6 +87,10 @@ class Inspection:
         )
         return values
 
+    def columns(self, path: str) -> None:
+        """Numbers of some of the input's columns, or of none."""
+        self.indices(path, range(self.n_features), self.get(path, np.ndarray).size)
+
     def shape(self, path: str, size: int) -> tuple[int, ...]:
         """A tuple of lengths, whose product is ``size``."""
         shape = self.get(path, tuple[Count, ...])

@@ -3,7 +3,6 @@
 import math
 
 from axonal.base.parameters import Natural
-from axonal.base.samples import Array
 from axonal.io.checks.inspection import FLOAT, Inspection, rule
 from axonal.threshold import Adaline, LPSeparator, Perceptron, RosenblattPerceptron, TracedNetwork
 from axonal.threshold.delta_rule import DeltaRule, Plateau
@@ -14,8 +13,7 @@ def _layer(state: Inspection, n_inputs: int, n_units: int) -> tuple[int, ...]:
     shape = state.array("_weights_", "f8", n_inputs + 1, n_units).shape
     if isinstance(state.model, DeltaRule):
         state.array("_current_", FLOAT, *shape)
-        n_centred = len(state.get("_centred_", Array))  # which may be zero
-        state.indices("_centred_", range(state.n_features), n_centred)
+        state.columns("_centred_")
         state.get("_plateau_", Plateau)
         state.get("n_updates_", Natural)
     return shape
@@ -30,6 +28,7 @@ def _perceptron(state: Inspection) -> None:
         state.array("signs_", dtype, *wiring)
         state.array("thresholds_", dtype, n_inputs)
     state.array("_mean_", "f8", *_layer(state, n_inputs, 1 if n_classes == 2 else n_classes))
+    state.columns("_wild_columns_")
     state.all(float, "_rows_in_mean_ _pocket_errors_ _unit_step_")
 
 
