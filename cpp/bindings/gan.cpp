@@ -1,134 +1,180 @@
-#include <numeric>
-
 #include "bindings/common.hpp"
-#include "kernels/loss.hpp"
-#include "nn/tape.hpp"
+#include "gan/script.hpp"
 
 namespace axonal::bindings {
 namespace {
 
+using gan::Prior;
+using gan::Script;
 using nn::Graph;
-using nn::Learner;
-using nn::Tape;
+
+/// Some columns of a matrix: its rows are contiguous, but need not follow each other.
+template <class T>
+using Columns = py::array_t<T, 0>;
+
+/// An array with a row for each of the script's, or with one row that serves them all.
+template <class T>
+MatrixView<const T> input(const Script<T>& script, const Columns<T>& array) {
+  constexpr Index size = sizeof(T);
+  require(array.ndim() == 2 && (array.shape(0) == script.rows() || array.shape(0) == 1) &&
+              array.shape(1) > 0,
+          "a batch has the wrong shape");
+  require(reinterpret_cast<std::uintptr_t>(array.data()) % size == 0 &&
+              array.strides(0) % size == 0 && (array.strides(1) == size || array.shape(1) == 1),
+          "a batch has the wrong layout");
+  const Index stride = array.shape(0) == script.rows() ? array.strides(0) / size : 0;
+  return {array.data(), script.rows(), array.shape(1), stride};
+}
 
 template <class T>
-Tape<T> make_tape(const Graph<T>& graph, Array<T> parameters, Index rows) {
+MatrixView<T> output(const Script<T>& script, Columns<T>& array) {
+  const auto view = input(script, array);
+  require(view.stride >= view.cols, "a result needs a row for each of the batch's");
+  return {array.mutable_data(), view.rows, view.cols, view.stride};
+}
+
+template <class T>
+double* totals_of(const Script<T>& script, Array<double>& totals) {
+  require(totals.size() == script.rows(), "totals has the wrong length");
+  return mutable_span(totals).data();
+}
+
+template <class T>
+Index forward(Script<T>& script, const Graph<T>& graph, Array<T> parameters, const Columns<T>& x,
+              Columns<T> out, bool training, const std::optional<Array<Index>>& steps) {
   require(parameters.size() == graph.n_parameters(), "the parameter vector has the wrong length");
-  require(0 < rows && rows < Index{1} << 30, "the number of rows is out of range");
-  return {graph, mutable_span(parameters).data(), rows};
+  return script.forward(graph, mutable_span(parameters).data(), input(script, x),
+                        output(script, out), training, optional_data(steps, 1));
 }
 
 template <class T>
-MatrixView<const T> batch_of(const Tape<T>& tape, const Array<T>& array, Index cols) {
-  const auto view = matrix(array);
-  require(view.rows == tape.rows() && view.cols == cols, "a batch has the wrong shape");
-  return view;
-}
-
-/// A new (rows, cols) array, filled by `work(view)` without the GIL.
-template <class T, class Work>
-Array<T> computed(Index rows, Index cols, const Work& work) {
-  Array<T> result({rows, cols});
-  const auto out = mutable_matrix(result);
-  compute([&] { work(out); });
-  return result;
-}
-
-template <class T>
-Array<T> forward(Tape<T>& tape, const Array<T>& x, bool training, std::uint64_t noise,
-                 std::optional<Index> step) {
-  const auto in = batch_of(tape, x, tape.graph().n_inputs());
-  return computed<T>(tape.rows(), tape.graph().n_outputs(),
-                     [&](auto out) { tape.forward(in, {training, noise, step}, out); });
-}
-
-template <class T>
-void reverse(Tape<T>& tape, const Array<T>& delta) {
-  const auto in = batch_of(tape, delta, tape.graph().n_outputs());
-  compute([&] { tape.reverse(in, true, {}); });
-}
-
-template <class T>
-Array<T> reverse_to_input(Tape<T>& tape, const Array<T>& delta, bool learns) {
-  const auto in = batch_of(tape, delta, tape.graph().n_outputs());
-  return computed<T>(tape.rows(), tape.graph().n_inputs(),
-                     [&](auto out) { tape.reverse(in, learns, out); });
-}
-
-template <class T>
-Array<T> slopes(Tape<T>& tape) {
-  return computed<T>(tape.rows(), tape.graph().n_inputs(), [&](auto out) { tape.slopes(out); });
-}
-
-template <class T>
-void reverse_slopes(Tape<T>& tape, const Array<T>& delta) {
-  const auto in = batch_of(tape, delta, tape.graph().n_inputs());
-  compute([&] { tape.reverse_slopes(in); });
-}
-
-template <class T>
-std::unique_ptr<Learner<T>> make_learner(const Graph<T>& graph, Array<T> parameters,
-                                         const UpdateRule& rule, Array<T> moments,
-                                         Array<Index> steps) {
-  require(parameters.size() == graph.n_parameters(), "the parameter vector has the wrong length");
-  return std::make_unique<Learner<T>>(graph, optimizer(rule, parameters, moments, steps));
-}
-
-template <class T>
-void step(Learner<T>& learner, const std::vector<Tape<T>*>& tapes, double rate) {
-  compute([&] { learner.step(tapes, rate); });
-}
-
-template <class T>
-std::pair<double, Array<T>> mean_loss(Loss::Kind kind, const Array<T>& outputs,
-                                      const Array<T>& targets, double weight) {
-  const auto z = matrix(outputs), y = matrix(targets);
-  require(z.rows > 0 && z.cols > 0 && y.rows == z.rows &&
-              y.cols == (kind == Loss::Kind::log_loss ? 1 : z.cols),
-          "the targets do not fit the outputs");
-  const std::vector<double> weights(z.rows, weight / z.rows);
-  std::vector<double> losses(z.rows);
-  const auto gradient = computed<T>(z.rows, z.cols, [&](auto out) {
-    kernels::get<kernels::Losses<T>>().evaluate({kind}, z, y, weights.data(), out, losses.data());
+void play(Script<T>& script, Index first, Index n_steps, std::uint64_t seed, double rate,
+          const py::list& on_pauses) {
+  require(std::min(first, n_steps) >= 0, "the steps are out of range");
+  compute([&] {
+    script.play({first, first + n_steps}, seed, rate, [&](Index number) {
+      const py::gil_scoped_acquire gil;
+      on_pauses[number]();
+    });
   });
-  return {std::accumulate(losses.begin(), losses.end(), 0.0), gradient};
+}
+
+/// A script keeps these arguments of a method alive, counted from 1.
+template <size_t... Kept, class Class, class Method, class... Names>
+void bind_action(Class& script, const char* name, Method method, const Names&... names) {
+  script.def(name, method, names..., py::keep_alive<1, Kept + 1>()...);
 }
 
 template <class T>
-void read_rows(const Table& table, const Array<Index>& rows, Array<T> out) {
-  const auto order = row_numbers(rows, table.rows());
+void bind_script(py::module_& m, const char* name) {
+  using S = Script<T>;
+  using In = const Columns<T>&;
+  using Out = Columns<T>;
+  const auto array = [](const char* argument) { return py::arg(argument).noconvert(); };
+  py::class_<S> script(m, name);
+  script.def(py::init<Index>(), "rows"_a)
+      .def("forget", &S::forget, "tape"_a)
+      .def("pause", &S::pause)
+      .def("repeat", &S::repeat, "times"_a)
+      .def("play", &play<T>, "first"_a, "n_steps"_a, "seed"_a, "rate"_a, "on_pauses"_a);
+  bind_action<1, 3>(
+      script, "read",
+      [](S& s, const Table& table, std::uint64_t stream, Out out) {
+        s.read(table, stream, output(s, out));
+      },
+      "table"_a, "stream"_a, array("out"));
+  bind_action<2>(
+      script, "draw", [](S& s, const Prior& prior, Out out) { s.draw(prior, output(s, out)); },
+      "prior"_a, array("out"));
+  bind_action<1>(script, "clear", [](S& s, Out out) { s.clear(output(s, out)); }, array("out"));
+  bind_action<1, 2, 3>(
+      script, "add_product",
+      [](S& s, In a, In b, Out out) { s.add_product(input(s, a), input(s, b), output(s, out)); },
+      array("a"), array("b"), array("out"));
+  bind_action<2, 3, 5, 6>(
+      script, "loss",
+      [](S& s, Loss::Kind kind, In z, In y, double weight, Out gradient, Array<double> totals) {
+        s.loss(kind, input(s, z), input(s, y), weight, output(s, gradient), totals_of(s, totals));
+      },
+      "kind"_a, array("z"), array("y"), "weight"_a, array("gradient"), array("totals"));
+  bind_action<1, 3, 4>(
+      script, "unit_norm_loss",
+      [](S& s, In z, double weight, Out gradient, Array<double> totals) {
+        s.unit_norm_loss(input(s, z), weight, output(s, gradient), totals_of(s, totals));
+      },
+      array("z"), "weight"_a, array("gradient"), array("totals"));
+  bind_action<1, 2, 3, 4, 6>(script, "forward", &forward<T>, "graph"_a, array("parameters"),
+                             array("x"), array("out"), "training"_a, array("steps"));
+  bind_action<2, 4>(
+      script, "reverse",
+      [](S& s, Index tape, In delta, bool learns, std::optional<Out> input_delta) {
+        s.reverse(tape, input(s, delta), learns,
+                  input_delta ? output(s, *input_delta) : MatrixView<T>());
+      },
+      "tape"_a, array("delta"), "learns"_a, array("input_delta"));
+  bind_action<2>(
+      script, "slopes", [](S& s, Index tape, Out out) { s.slopes(tape, output(s, out)); }, "tape"_a,
+      array("out"));
+  bind_action<2>(
+      script, "reverse_slopes",
+      [](S& s, Index tape, In delta) { s.reverse_slopes(tape, input(s, delta)); }, "tape"_a,
+      array("delta"));
+  bind_action<3, 4, 5>(
+      script, "update",
+      [](S& s, const std::vector<Index>& tapes, const UpdateRule& rule, Array<T> parameters,
+         Array<T> moments,
+         Array<Index> steps) { s.update(tapes, optimizer(rule, parameters, moments, steps)); },
+      "tapes"_a, "rule"_a, array("parameters"), array("moments"), array("steps"));
+}
+
+Prior make_prior(Index n_normal, std::vector<double> shares, Index n_uniform) {
+  require(std::min(n_normal, n_uniform) >= 0 && std::max(n_normal, n_uniform) < Index{1} << 31,
+          "a number of columns is out of range");
+  return {n_normal, std::move(shares), n_uniform};
+}
+
+template <class T>
+void draw(const Prior& prior, std::uint64_t seed, Array<T> out) {
   const auto view = mutable_matrix(out);
-  require(view.rows == rows.size() && view.cols == table.cols(), "out has the wrong shape");
-  compute([&] { table.read(Rows{0, order.data()}, view); });
+  require(view.cols > 0 && view.cols == prior.width(), "out has the wrong shape");
+  compute([&] { gan::draw_all(prior, seed, view); });
 }
 
-template <class T>
-void bind_precision(py::module_& m, const char* tape, const char* learner) {
-  const auto parameters = "parameters"_a.noconvert(), delta = "delta"_a.noconvert();
-  py::class_<Tape<T>>(m, tape)
-      .def(py::init(&make_tape<T>), "graph"_a, parameters, "rows"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>())
-      .def("forward", &forward<T>, "x"_a.noconvert(), "training"_a = false, "noise"_a = 0,
-           "step"_a = py::none())
-      .def("reverse", &reverse<T>, delta)
-      .def("reverse_to_input", &reverse_to_input<T>, delta, "learns"_a = false)
-      .def("slopes", &slopes<T>)
-      .def("reverse_slopes", &reverse_slopes<T>, delta);
-  py::class_<Learner<T>>(m, learner)
-      .def(py::init(&make_learner<T>), "graph"_a, parameters, "rule"_a, "moments"_a.noconvert(),
-           "steps"_a.noconvert(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
-      .def("step", &step<T>, "tapes"_a, "rate"_a);
-  m.def("mean_loss", &mean_loss<T>, "kind"_a, "outputs"_a.noconvert(), "targets"_a.noconvert(),
-        "weight"_a = 1.0);
-  m.def("read_rows", &read_rows<T>, "table"_a, "rows"_a.noconvert(), "out"_a.noconvert());
+/// A smaller picture has the same channels, so the first columns of the units serve it.
+template <class T, class Out>
+void generate(const Graph<T>& graph, const Array<T>& parameters, const Table& table,
+              const Array<double>& offset, const Array<double>& factor, const Array<double>& low,
+              const Array<double>& high, Array<Out> out) {
+  const auto view = mutable_matrix(out);
+  require(parameters.size() == graph.n_parameters(), "the parameter vector has the wrong length");
+  require(view.rows == table.rows() && view.cols == graph.n_outputs(), "out has the wrong shape");
+  require(view.cols <= std::min({offset.size(), factor.size(), low.size(), high.size()}),
+          "the units have too few columns");
+  const gan::Units units{span(offset).data(), span(factor).data(), span(low).data(),
+                         span(high).data()};
+  const T* values = span(parameters).data();
+  compute([&] { gan::generate(graph, values, table, units, view); });
 }
 
 }  // namespace
 
 void bind_gan(py::module_& m) {
-  bind_precision<float>(m, "Tape32", "Learner32");
-  bind_precision<double>(m, "Tape64", "Learner64");
+  const auto out = "out"_a.noconvert();
+  py::class_<Prior>(m, "Prior")
+      .def(py::init(&make_prior), "n_normal"_a, "shares"_a, "n_uniform"_a)
+      .def_property_readonly("width", &Prior::width)
+      .def("draw", &draw<float>, "seed"_a, out)
+      .def("draw", &draw<double>, "seed"_a, out);
+  const auto bind_generate = [&](auto function) {
+    m.def("generate", function, "graph"_a, "parameters"_a.noconvert(), "table"_a, "offset"_a,
+          "factor"_a, "low"_a, "high"_a, out);
+  };
+  bind_generate(&generate<float, double>);
+  bind_generate(&generate<float, float>);
+  bind_generate(&generate<double, double>);
+  bind_generate(&generate<double, float>);
+  bind_script<float>(m, "Script32");
+  bind_script<double>(m, "Script64");
 }
 
 }  // namespace axonal::bindings

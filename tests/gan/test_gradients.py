@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from axonal import _core, gan, nn
-from axonal.gan import losses
-from axonal.gan.player import new_tape
+from axonal.gan.game import Game, Value
+from axonal.gan.state import State
 from tests.nn.reference import ACTIVATIONS, differences
 
 # With beta_1 = 0, Adam's first moment is the gradient; with such a rate, nothing moves.
@@ -67,22 +67,23 @@ def test_both_losses(name, shape, rng):
             assert kind != "weights" or abs(slope) > 1e-4
 
 
-def gradient_of(graph, parameters, tapes):
-    moments = np.zeros((2, len(parameters)))
-    rule = _core.UpdateRule(_core.UpdateMethod.adam, rate=0, beta1=0)
-    learner = _core.Learner64(
-        graph.core(np.float64), parameters, rule, moments, np.zeros(1, np.int64)
-    )
-    learner.step(tapes, 0)
-    return moments[0]
-
-
 def penalty(graph, parameters, X):
-    tape = new_tape(graph, parameters, len(X))
-    tape.forward(X, True, 7)
-    value, delta = losses.unit_norm(tape.slopes(), 1.0)
-    tape.reverse_slopes(delta)
-    return value, gradient_of(graph, parameters, [tape])
+    """Its value and its gradient."""
+    state = State.start(graph, parameters)
+    game = Game({"critic": state}, set(), [], len(X))
+    with game.turn("critic", _core.UpdateRule(_core.UpdateMethod.adam, rate=0, beta1=0)):
+        game.unit_norm_loss(game.slopes("critic", Value(X, np.zeros_like(X))), 1.0)
+    game.play(0, 1, 7, 1.0)
+    return game.take_means(1)["critic"], state.moments[0]
+
+
+def there_and_back(graph, parameters, X, delta, *, training, steps=None):
+    """The outputs, and the gradient of ``sum(outputs * delta)`` for the inputs."""
+    script, out, back = _core.Script64(len(X)), np.empty(delta.shape), np.zeros_like(X)
+    tape = script.forward(graph.core(np.float64), parameters, X, out, training, steps)
+    script.reverse(tape, delta, False, back)
+    script.play(0, 1, 0, 0, [])
+    return out, back
 
 
 def check_penalty(graph, rng):
@@ -119,11 +120,14 @@ def test_penalty_through_every_layer(f, norms, rng):
 def test_slopes_are_the_input_gradient(rng):
     graph = critic_of_every_layer("tanh")
     parameters, X = graph.initialize(0), rng.normal(size=(3, graph.n_inputs))
-    tape = new_tape(graph, parameters, 3)
-    assert_array_equal(tape.forward(X), graph.forward(parameters, X))
+    script, out, slopes = _core.Script64(3), np.empty((3, 1)), np.empty_like(X)
+    script.slopes(script.forward(graph.core(np.float64), parameters, X, out, False, None), slopes)
+    script.play(0, 1, 0, 0, [])
+    assert_array_equal(out, graph.forward(parameters, X))
     expected = differences(lambda x: graph.forward(parameters, x)[:, 0], X)
-    assert_allclose(tape.slopes(), expected, atol=1e-8)
-    assert_allclose(tape.reverse_to_input(np.ones((3, 1))), expected, atol=1e-8)
+    assert_allclose(slopes, expected, atol=1e-8)
+    back = there_and_back(graph, parameters, X, np.ones((3, 1)), training=False)[1]
+    assert_allclose(back, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("n_rows", [2, 23])
@@ -145,26 +149,30 @@ def test_minibatch_discrimination(n_kernels, target, rng):
     arrays = graph.unpack(parameters)
     points = (X @ arrays["near points"]["weights"]).reshape(6, 3, n_kernels)
     expected = np.exp(-abs(points[:, None] - points).sum(axis=2)).sum(axis=1) - 1
-    tape = new_tape(graph, parameters, 6)
-    assert_allclose(tape.forward(X, True, 0, 0), np.hstack([X, expected]))
+    delta = rng.normal(size=(6, graph.n_outputs))
+
+    def run(x, steps=None):
+        return there_and_back(graph, parameters, x.reshape(6, 2), delta, training=True, steps=steps)
+
+    out, back = run(X, np.zeros(1, np.int64))
+    assert_allclose(out, np.hstack([X, expected]))
     assert_allclose(graph.forward(parameters, X)[:, 2:], np.tile(expected.mean(axis=0), (6, 1)))
-
-    seed = rng.normal(size=(6, graph.n_outputs))
-    slopes = differences(lambda x: (tape.forward(x.reshape(6, 2), True) * seed).sum(), X.ravel())
-    tape.forward(X, True)
-    assert_allclose(tape.reverse_to_input(seed).ravel(), slopes, atol=1e-7)
+    slopes = differences(lambda x: (run(x)[0] * delta).sum(), X.ravel())
+    assert_allclose(back.ravel(), slopes, atol=1e-7)
 
 
-def test_tapes_refuse_passes_out_of_order_and_of_the_wrong_shape():
+def test_a_script_refuses_passes_out_of_order_and_of_the_wrong_shape():
     graph = nn.Graph(nn.dense(nn.inputs(2), 1))
-    parameters, X = graph.initialize(0), np.ones((3, 2))
-    tape = new_tape(graph, parameters, 3)
-    with pytest.raises(ValueError, match="needs a forward pass"):
-        tape.reverse(np.ones((3, 1)))
+    state, X, out = State.start(graph, graph.initialize(0)), np.ones((3, 2)), np.ones((3, 1))
+    script, network = _core.Script64(3), (graph.core(np.float64), state.iterate)
+    with pytest.raises(ValueError, match="out of order"):
+        script.reverse(0, out, True, None)
     with pytest.raises(ValueError, match="wrong shape"):
-        tape.forward(X[:2])
-    tape.forward(X)
-    with pytest.raises(ValueError, match="slopes must be found first"):
-        tape.reverse_slopes(X)
-    with pytest.raises(ValueError, match="no gradient"):
-        gradient_of(graph, parameters, [tape])
+        script.forward(*network, X[:2], out, True, None)
+    with pytest.raises(ValueError, match="wrong number of columns"):
+        script.forward(*network, out, out, True, None)
+    tape = script.forward(*network, X, out, True, None)
+    with pytest.raises(ValueError, match="out of order"):
+        script.reverse_slopes(tape, X)
+    with pytest.raises(ValueError, match="out of order"):
+        script.update([tape], _core.UpdateRule(_core.UpdateMethod.adam, rate=0), *state[2:])

@@ -7,30 +7,25 @@ import numpy as np
 
 from axonal import nn
 from axonal.base.parameters import Fraction, Natural, Probability, parameters
-from axonal.base.samples import Array
-from axonal.gan import losses, networks
-from axonal.gan.base import Game, Recipe
+from axonal.gan import networks
+from axonal.gan.base import Recipe
+from axonal.gan.game import Game, Value
 from axonal.gan.latent import Batch, LatentGAN
-from axonal.gan.losses import Loss
-from axonal.gan.manual import FITTED, LOGISTIC, NETWORKS, TRAINING
 from axonal.nn import Graph, Node
 
 
 @parameters
 class GAN(LatentGAN):
-    __doc__ = f"""The generative adversarial network of Goodfellow et al., with dense networks.
+    """The generative adversarial network of Goodfellow et al., with dense networks.
 
     The discriminator has one output, the logit of a sample's being real.
 
     Parameters
     ----------
-    {NETWORKS}
-    {LOGISTIC}
-    {TRAINING}
-
-    Attributes
-    ----------
-    {FITTED}
+    loss : {"non_saturating", "minimax"}, default="non_saturating"
+        The generator lowers ``-log D(G(z))``, or ``log(1 - D(G(z)))``.
+    label_smoothing : float
+        The discriminator's target for real samples is one minus this.
     """
 
     _: KW_ONLY
@@ -41,34 +36,26 @@ class GAN(LatentGAN):
     _for_tables = Recipe(60, 128, 1e-3, 64, discriminator_pace=2)
     _for_images = Recipe(100, 64, 5e-4, 256)
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.logistic(outputs, 1.0 - self.label_smoothing)
+    def _logits(self, game: Game, outputs: Value, batch: Batch) -> Value:
+        return outputs.columns(0, 1)
 
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.logistic(outputs, 0.0)
+    def _real_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        game.loss("binary_log_loss", self._logits(game, outputs, batch), 1 - self.label_smoothing)
 
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        if self.loss == "minimax":
-            return losses.logistic(outputs, 0.0, weight=-1.0)
-        return losses.logistic(outputs, 1.0)
+    def _fake_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        game.loss("binary_log_loss", self._logits(game, outputs, batch), 0)
+
+    def _fooling_loss(self, game: Game, outputs: Value, batch: Batch, weight: float = 1) -> None:
+        target, sign = (0, -1) if self.loss == "minimax" else (1, 1)
+        game.loss("binary_log_loss", self._logits(game, outputs, batch), target, sign * weight)
 
 
 @parameters
 class DCGAN(GAN):
-    __doc__ = f"""The deep convolutional GAN of Radford et al.
+    """The deep convolutional GAN of Radford et al.
 
     Its networks have strided and transposed convolutions, and batch normalisation. A table has no
     pixels, and gets the dense networks of ``GAN``.
-
-    Parameters
-    ----------
-    {NETWORKS}
-    {LOGISTIC}
-    {TRAINING}
-
-    Attributes
-    ----------
-    {FITTED}
     """
 
     _convolves = True
@@ -78,25 +65,18 @@ class DCGAN(GAN):
 
 @parameters
 class ImprovedDCGAN(DCGAN):
-    __doc__ = f"""A DCGAN with the techniques of Salimans et al.
+    """A DCGAN with the techniques of Salimans et al.
 
     They are feature matching, minibatch discrimination and one-sided label smoothing.
 
     Parameters
     ----------
-    {NETWORKS}
     feature_matching : float, default=0.5
         The share of the generator's loss that is half the squared distance between the mean
         features of a real and a generated batch. Features are what the discriminator's last layer
         reads; ``discriminator_`` outputs them after its logit.
     minibatch_kernels : int, default=16
         The size of ``axonal.nn.minibatch_discrimination`` in the default discriminator; 0 for none.
-    {LOGISTIC}
-    {TRAINING}
-
-    Attributes
-    ----------
-    {FITTED}
     """
 
     _: KW_ONLY
@@ -115,18 +95,18 @@ class ImprovedDCGAN(DCGAN):
         graph = graphs["discriminator"]
         return graphs | {"discriminator": networks.with_features(graph, graph.layers[-1].inputs[0])}
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._real_loss, outputs, 0, game, batch)
+    def _generator_loss(self, game: Game, batch: Batch) -> None:
+        outputs, share = game.run("discriminator", batch.fake), float(self.feature_matching)
+        self._fooling_loss(game, outputs, batch, 1 - share)
+        if not share:
+            return
+        fake, real = outputs.columns(1), game.run("discriminator", batch.real).columns(1)
+        loss, measure = game.tally(), game.tally("feature_matching")
 
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._fake_loss, outputs, 0, game, batch)
+        def match() -> None:
+            gap = (fake.data - real.data).mean(axis=0)
+            fake.gradient[:] = share / len(fake.data) * gap
+            measure[0] += (mismatch := float(np.square(gap).sum()) / 2)
+            loss[0] += share * mismatch
 
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        fooling, delta = losses.of_column(super()._fooling_loss, outputs, 0, game, batch)
-        if not (share := self.feature_matching):
-            return fooling, delta
-        gap = (outputs - game.players["discriminator"].run("real", batch.real))[:, 1:].mean(axis=0)
-        mismatch = game.record("feature_matching", float(np.square(gap).sum()) / 2)
-        delta *= 1 - share
-        delta[:, 1:] = share / len(outputs) * gap
-        return (1 - share) * fooling + share * mismatch, delta
+        game.call(match)

@@ -5,37 +5,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from axonal.base.parameters import Natural, NonNegative, Seed, parameters
-from axonal.base.samples import Array
+from axonal.base.samples import Array, Samples
 from axonal.base.targets import encode_labels
-from axonal.gan import losses
-from axonal.gan.base import Game
 from axonal.gan.classic import DCGAN
-from axonal.gan.latent import Batch, set_classes
-from axonal.gan.losses import Loss
-from axonal.gan.manual import FITTED, LOGISTIC, NETWORKS, TRAINING
+from axonal.gan.game import Game, Value
+from axonal.gan.latent import Batch
 from axonal.nn.layers import Width
 
 
 @parameters
 class ConditionalGAN(DCGAN):
-    __doc__ = f"""The conditional GAN of Mirza and Osindero, which draws samples of a chosen class.
+    """The conditional GAN of Mirza and Osindero, which draws samples of a chosen class.
 
     The generator reads the class's indicator after its noise. The discriminator has a logit for
     each class, and a sample is judged by that of its own.
-
-    Parameters
-    ----------
-    {NETWORKS}
-    {LOGISTIC}
-    {TRAINING}
 
     Attributes
     ----------
     classes_, class_prior_ : ndarrays of shape (n_classes,)
         The labels, and their shares of the training data.
-    {FITTED}
     """
 
     def sample(self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None) -> Array:
@@ -43,7 +34,7 @@ class ConditionalGAN(DCGAN):
         random, in the shares of the training data."""
         latent = self.sample_latent(n_samples, random_state=random_state)
         if y is not None:
-            set_classes(latent[:, self.latent_dim_ :], self._numbered(y, n_samples))
+            _set_classes(latent[:, self.latent_dim_ :], self._numbered(y, n_samples))
         return self.generate(latent)
 
     def score_samples(self, X: Any, y: Any = None) -> Array:
@@ -63,32 +54,28 @@ class ConditionalGAN(DCGAN):
         y = np.full(n_samples, y) if np.ndim(y) == 0 else y
         return encode_labels(y, n_samples, self.classes_).codes
 
-    def _labels(self, y: Any, n_samples: int, fresh: bool) -> Array:
+    def _labels(self, y: Any, n_samples: int, fresh: bool) -> Samples:
+        """The indicator of each row's class."""
         self.classes_: Array
         self.classes_, codes = encode_labels(y, n_samples, None if fresh else self.classes_)
         self.class_prior_ = np.bincount(codes, minlength=len(self.classes_)) / n_samples
-        return codes
+        entries = np.ones(n_samples), codes, np.arange(n_samples + 1)
+        return Samples(sparse.csr_array(entries, shape=(n_samples, len(self.classes_))))
 
-    def _n_codes(self) -> int:
-        return len(self.classes_)
+    def _codes(self) -> tuple[list[float], int]:
+        return self.class_prior_.tolist(), 0
 
     def _n_outputs(self) -> int:
         return len(self.classes_)
 
-    def _latent(self, rng: np.random.Generator, n_rows: int, dtype: Any) -> Array:
-        classes = np.searchsorted(self.class_prior_.cumsum()[:-1], rng.random(n_rows), "right")
-        codes = np.empty((n_rows, self._n_codes()), dtype)
-        set_classes(codes, classes)
-        return np.hstack([super()._latent(rng, n_rows, dtype), codes])
+    def _latent(self, game: Game) -> Value:
+        """Generated samples get the classes of the real ones."""
+        latent = super()._latent(game)
+        game.read_labels(latent.columns(self.latent_dim_))
+        return latent
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._real_loss, outputs, batch.classes, game, batch)
-
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._fake_loss, outputs, batch.classes, game, batch)
-
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._fooling_loss, outputs, batch.classes, game, batch)
+    def _logits(self, game: Game, outputs: Value, batch: Batch) -> Value:
+        return game.combine((outputs, batch.latent.columns(self.latent_dim_).data), sum_rows=True)
 
 
 class Codes(NamedTuple):
@@ -100,7 +87,7 @@ class Codes(NamedTuple):
 
 @parameters
 class InfoGAN(DCGAN):
-    __doc__ = f"""The GAN of Chen et al., which finds meaningful codes without labels.
+    """The GAN of Chen et al., which finds meaningful codes without labels.
 
     After its noise, the generator reads the indicator of a category and some numbers from [-1, 1].
     After its logit, the discriminator outputs the category's logits and its estimates of those
@@ -108,18 +95,14 @@ class InfoGAN(DCGAN):
 
     Parameters
     ----------
-    {NETWORKS}
     n_categories : int, default=10
     n_continuous : int, default=2
     categorical_weight, continuous_weight : float, default=1.0
         The weights of the category's cross-entropy, and of half the numbers' squared error.
-    {LOGISTIC}
-    {TRAINING}
 
     Attributes
     ----------
     n_categories_, n_continuous_ : int
-    {FITTED}
     """
 
     _: KW_ONLY
@@ -144,7 +127,7 @@ class InfoGAN(DCGAN):
             categories = _broadcast("category", category, (n_samples,))
             if not np.isin(categories, range(self.n_categories_)).all():
                 raise ValueError(f"category must be from 0 to {self.n_categories_ - 1}.")
-            set_classes(indicators, categories.astype(np.intp))
+            _set_classes(indicators, categories.astype(np.intp))
         if continuous is not None:
             given = _broadcast("continuous", continuous, numbers.shape)
             np.copyto(numbers, given, where=~np.isnan(given))
@@ -165,41 +148,38 @@ class InfoGAN(DCGAN):
         self.n_categories_: int = sizes[0]
         self.n_continuous_: int = sizes[1]
 
-    def _n_codes(self) -> int:
-        return self.n_categories_ + self.n_continuous_
+    def _codes(self) -> tuple[list[float], int]:
+        return [1 / self.n_categories_] * self.n_categories_, self.n_continuous_
 
     def _n_outputs(self) -> int:
         return 1 + self._n_codes()
 
-    def _latent(self, rng: np.random.Generator, n_rows: int, dtype: Any) -> Array:
-        codes = 2 * rng.random((n_rows, self._n_codes()), dtype) - 1
-        set_classes(self._split(codes)[0], rng.integers(self.n_categories_, size=n_rows))
-        return np.hstack([super()._latent(rng, n_rows, dtype), codes])
+    def _fake_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        super()._fake_loss(game, outputs, batch)
+        self._code_loss(game, outputs, batch)
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.of_column(super()._real_loss, outputs, 0, game, batch)
+    def _generator_loss(self, game: Game, batch: Batch) -> None:
+        outputs = game.run("discriminator", batch.fake)
+        self._fooling_loss(game, outputs, batch)
+        with game.measuring("codes"):
+            self._code_loss(game, outputs, batch)
 
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        loss, delta = losses.of_column(super()._fake_loss, outputs, 0, game, batch)
-        return loss + self._code_loss(outputs, batch, delta), delta
-
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        loss, delta = losses.of_column(super()._fooling_loss, outputs, 0, game, batch)
-        return loss + game.record("codes", self._code_loss(outputs, batch, delta)), delta
-
-    def _code_loss(self, outputs: Array, batch: Batch, delta: Array) -> float:
-        """Writes its gradient into ``delta``."""
-        indicators, numbers = self._split(batch.latent[:, self.latent_dim_ :])
-        logits, estimates = self._split(outputs[:, 1:])
-        by_logit, by_estimate = self._split(delta[:, 1:])
-        categories = indicators.argmax(axis=1)
-        loss, by_logit[:] = losses.categorical(logits.copy(), categories, self.categorical_weight)
-        if not self.n_continuous_:
-            return loss
-        error, by_estimate[:] = losses.squared(
-            estimates.copy(), numbers.copy(), self.continuous_weight
+    def _code_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        n, codes, read = (
+            self.n_categories_,
+            batch.latent.columns(self.latent_dim_),
+            outputs.columns(1),
         )
-        return loss + error
+        category = game.combine((codes.columns(0, n), np.arange(n)), sum_rows=True)
+        game.loss("log_loss", read.columns(0, n), category, self.categorical_weight)
+        if self.n_continuous_:
+            game.loss("squared_error", read.columns(n), codes.columns(n), self.continuous_weight)
+
+
+def _set_classes(codes: Array, classes: Array) -> None:
+    """Makes each row of ``codes`` the indicator of its class."""
+    codes[:] = 0
+    codes[np.arange(len(codes)), classes] = 1
 
 
 def _broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -1,6 +1,5 @@
 """The cycle-consistent GAN, which translates between two unpaired collections."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,11 +9,11 @@ from sklearn.base import TransformerMixin
 from axonal import nn
 from axonal.base.parameters import NonNegative, check_argument, parameters
 from axonal.base.samples import Array, Samples
-from axonal.gan import losses, networks
-from axonal.gan.base import Adversarial, Auto, Game, Recipe, require_sizes
+from axonal.gan import networks
+from axonal.gan.base import Adversarial, Auto, Recipe, require_sizes
 from axonal.gan.domain import Domain, flatten
-from axonal.gan.manual import HISTORY, TRAINING
-from axonal.gan.player import Network
+from axonal.gan.game import Game, Value
+from axonal.gan.state import Network
 from axonal.nn import Graph
 
 _A, _B = 0, 1
@@ -26,13 +25,13 @@ _DISCRIMINATORS = ("discriminator of A", "discriminator of B")
 class Pairs(NamedTuple):
     """By domain. ``fake[_A]`` is the translation of ``real[_B]``."""
 
-    real: list[Array]
-    fake: list[Array]
+    real: list[Value]
+    fake: list[Value]
 
 
 @parameters
 class CycleGAN(TransformerMixin, Adversarial):
-    __doc__ = f"""The GAN of Zhu et al., which learns to translate without paired examples.
+    """The GAN of Zhu et al., which learns to translate without paired examples.
 
     Two generators turn samples of A into samples of B and back, and two discriminators judge them
     by least squares. Images of one height and width get convolutional networks, and anything else
@@ -51,12 +50,10 @@ class CycleGAN(TransformerMixin, Adversarial):
         The weight of the mean absolute change that a generator makes to samples of the domain that
         it translates into: 1 for images, and 0 for tables. It applies only where both domains have
         one shape.
-    {TRAINING}
 
     Attributes
     ----------
     generators_, discriminators_ : pairs of named tuples (graph, parameters)
-    {HISTORY}
     """
 
     generators: tuple[Graph, Graph] | None = None
@@ -135,9 +132,8 @@ class CycleGAN(TransformerMixin, Adversarial):
         source, target = self._domains_[1 - into], self._domains_[into]
         single = samples.result_dtype is np.float32
         table = samples.table(*source.scaling)
-        return target.generate(*self.generators_[1 - into], table, single).reshape(
-            -1, *target.shape
-        )
+        network = self._states_[_GENERATORS[into]].network
+        return target.generate(*network, table, single).reshape(-1, *target.shape)
 
     def _takes_image_recipe(self) -> bool:
         a, b = (domain.image[:2] for domain in self._domains_)
@@ -172,23 +168,16 @@ class CycleGAN(TransformerMixin, Adversarial):
             return Graph(nn.conv(networks.contract(x, width, batch_norm=False), 1, 3))
         return Graph(nn.dense(networks.perceptron(x, width, networks.LEAKY), 1))
 
-    def _batches(self, game: Game) -> Iterator[Pairs]:
-        generators = [game.players[name] for name in _GENERATORS]
-        while True:
-            real = [game.real(game.batch_size, side)[0] for side in (_A, _B)]
-            fake = [generators[side].run("fake", real[1 - side], typical=True) for side in (_A, _B)]
-            yield Pairs(real, fake)
+    def _batch(self, game: Game) -> Pairs:
+        real = [game.real(side) for side in (_A, _B)]
+        fake = [game.run(_GENERATORS[side], real[1 - side], typical=True) for side in (_A, _B)]
+        return Pairs(real, fake)
 
-    def _discriminator_loss(self, game: Game, batch: Pairs) -> float:
-        total = 0.0
-        for side, name in enumerate(_DISCRIMINATORS):
-            player = game.players[name]
-            for role, x, target in (("real", batch.real, 1.0), ("fake", batch.fake, 0.0)):
-                outputs = player.run(role, x[side], typical=role == "real")
-                loss, delta = losses.squared(outputs, target, 1 / outputs.shape[1])
-                player.learn(role, delta)
-                total += loss
-        return total
+    def _discriminator_loss(self, game: Game, batch: Pairs) -> None:
+        for name, real, fake in zip(_DISCRIMINATORS, *batch, strict=True):
+            for x, target in ((real, 1), (fake, 0)):
+                scores = game.run(name, x, typical=x is real)
+                game.loss("squared_error", scores, target, 1 / scores.width)
 
     def _weights(self) -> tuple[float, float]:
         """Of the cycle and the identity loss."""
@@ -199,25 +188,18 @@ class CycleGAN(TransformerMixin, Adversarial):
             (identity if self.identity_weight == "auto" else self.identity_weight) * (a == b),
         )
 
-    def _generator_loss(self, game: Game, batch: Pairs) -> float:
-        fooling = cycle = identity = 0.0
+    def _generator_loss(self, game: Game, batch: Pairs) -> None:
         cycle_weight, identity_weight = self._weights()
         for side, (real, fake) in enumerate(zip(*batch, strict=True)):
-            there, back = game.players[_GENERATORS[side]], game.players[_GENERATORS[1 - side]]
-            judge = game.players[_DISCRIMINATORS[side]]
-            outputs = judge.run("fake", fake)
-            loss, delta = losses.squared(outputs, 1.0, 2 / outputs.shape[1])
-            fooling += loss
-            by_fake = judge.pass_back("fake", delta)
-            returned = back.run("cycle", fake)
-            loss, delta = losses.absolute(returned, batch.real[1 - side], cycle_weight)
-            cycle += loss
-            there.learn("fake", by_fake + back.pass_back("cycle", delta, learn=True))
-            if identity_weight:
-                loss, delta = losses.absolute(there.run("same", real), real, identity_weight)
-                identity += loss
-                there.learn("same", delta)
-        return fooling + game.record("cycle", cycle) + game.record("identity", identity)
+            scores, source = game.run(_DISCRIMINATORS[side], fake), batch.real[1 - side]
+            game.loss("squared_error", scores, 1, 2 / scores.width)
+            with game.measuring("cycle"):
+                returned = game.run(_GENERATORS[1 - side], fake)
+                game.loss("absolute_error", returned, source, cycle_weight / source.width)
+            with game.measuring("identity"):
+                if identity_weight:
+                    same = game.run(_GENERATORS[side], real)
+                    game.loss("absolute_error", same, real, identity_weight / real.width)
 
 
 def _columns(X: Any) -> tuple[str, ...]:

@@ -113,12 +113,9 @@ class Domain(NamedTuple):
         n, width = table.shape[0], graph.n_outputs
         require_memory(8 * n * width, "The result", "Ask for fewer samples at a time.")
         out = np.empty((n, width), np.float32 if single else np.float64)
-        # A smaller picture has the same channels, so the first columns serve it.
-        low, high, offset, factor = (x[:width] for x in (self.low, self.high, *self.scaling))
-        graph.core(parameters.dtype).predict(
-            parameters, table, out, _core.Link.identity, 1 / factor, offset
-        )
-        return np.clip(out, low.astype(out.dtype), high.astype(out.dtype), out=out)
+        units = self.offset, self.factor, self.low, self.high
+        _core.generate(graph.core(parameters.dtype), parameters, table, *units, out)
+        return out
 
 
 def _summary(samples: Samples, image: tuple[int, ...]) -> tuple[Array, ...]:

@@ -8,26 +8,24 @@ import numpy as np
 from axonal import nn
 from axonal.base.parameters import NonNegative, Probability, parameters
 from axonal.base.samples import Array
-from axonal.gan import losses, networks
-from axonal.gan.base import Game, Recipe
+from axonal.gan import networks
+from axonal.gan.base import Recipe
 from axonal.gan.domain import Domain
+from axonal.gan.game import Game, Value
 from axonal.gan.latent import Batch
-from axonal.gan.losses import Loss
-from axonal.gan.manual import FITTED, NETWORKS, STOPPING, TRAINING
 from axonal.gan.measured import MeasuredGAN
 from axonal.nn import Graph, Node
 
 
 @parameters
 class BEGAN(MeasuredGAN):
-    __doc__ = f"""The boundary equilibrium GAN of Berthelot et al., with an autoencoder as critic.
+    """The boundary equilibrium GAN of Berthelot et al., with an autoencoder as critic.
 
     For its mean squared error L, the autoencoder lowers ``L(real) - k L(generated)``, and the
     generator ``L(generated)``. A controller moves k so that ``L(generated) = gamma L(real)``.
 
     Parameters
     ----------
-    {NETWORKS}
     gamma : float, default=0.8
         Lower values give cleaner samples, and higher ones more varied samples.
     k_rate : float, default=0.01
@@ -36,8 +34,6 @@ class BEGAN(MeasuredGAN):
         The generator also lowers this times half the mean squared difference between its noise and
         the autoencoder's layer named "code", if it has one. That keeps it from repeating the
         samples that are easiest to reconstruct; 0 gives the paper's loss.
-    {STOPPING}
-    {TRAINING}
 
     Attributes
     ----------
@@ -46,7 +42,6 @@ class BEGAN(MeasuredGAN):
         units. ``history_["convergence"]`` holds its course.
     k_ : float
         In [0, 1]. ``history_["k"]`` holds its course.
-    {FITTED}
     """
 
     _: KW_ONLY
@@ -95,33 +90,32 @@ class BEGAN(MeasuredGAN):
         features = networks.expand(code, x.image, width, networks.LEAKY, batch_norm=False)
         return networks.grow(features, x.image, x.image[2])
 
-    def _error(self, outputs: Array, samples: Array) -> Loss:
+    def _errors(self, game: Game, outputs: Value, samples: Value) -> Value:
         """The autoencoder's. Its code follows the reconstruction in ``outputs``."""
-        width, delta = samples.shape[1], np.zeros_like(outputs)
-        error, delta[:, :width] = losses.squared(outputs[:, :width].copy(), samples, 2 / width)
-        return error, delta
+        return game.combine((outputs.columns(0, samples.width), 1), (samples, -1))
 
-    def _discriminator_loss(self, game: Game, batch: Batch) -> float:
-        autoencoder, k = game.players["discriminator"], self.k_
-        real, delta = self._error(autoencoder.run("real", batch.real, typical=True), batch.real)
-        autoencoder.learn("real", delta)
-        fake, delta = self._error(autoencoder.run("fake", batch.fake), batch.fake)
-        delta *= -k
-        autoencoder.learn("fake", delta)
-        balance = float(self.gamma) * real - fake
-        self.k_ = game.record("k", min(max(k + float(self.k_rate) * balance, 0.0), 1.0))
-        game.record("convergence", real + abs(balance))
-        return real - k * fake
+    def _discriminator_loss(self, game: Game, batch: Batch) -> None:
+        real = self._errors(game, game.run("discriminator", batch.real, typical=True), batch.real)
+        fake = self._errors(game, game.run("discriminator", batch.fake), batch.fake)
+        loss, ks, convergence = game.tally(), game.tally("k"), game.tally("convergence")
+        size, gamma, rate = real.data.size, float(self.gamma), float(self.k_rate)
 
-    def _generator_loss(self, game: Game, batch: Batch) -> float:
-        autoencoder, width = game.players["discriminator"], batch.fake.shape[1]
-        outputs = autoencoder.run("fake", batch.fake)
-        loss, delta = self._error(outputs, batch.fake)
-        if n := min(outputs.shape[1] - width, self.latent_dim_):
-            code, noise = outputs[:, width : width + n].copy(), batch.latent[:, :n].copy()
-            drift, delta[:, width : width + n] = losses.squared(code, noise, self.code_weight / n)
-            loss += game.record("code", drift)
-        # A sample is both the autoencoder's input and its target.
-        by_sample = autoencoder.pass_back("fake", delta) - delta[:, :width]
-        game.players["generator"].learn("fake", by_sample)
-        return loss
+        def control() -> None:
+            on_real, on_fake = (float(np.square(x.data).sum()) / size for x in (real, fake))
+            np.multiply(real.data, 2 / size, out=real.gradient)
+            np.multiply(fake.data, -self.k_ * 2 / size, out=fake.gradient)
+            loss[0] += on_real - self.k_ * on_fake
+            balance = gamma * on_real - on_fake
+            self.k_ = min(max(self.k_ + rate * balance, 0.0), 1.0)
+            ks[0] += self.k_
+            convergence[0] += on_real + abs(balance)
+
+        game.call(control)
+
+    def _generator_loss(self, game: Game, batch: Batch) -> None:
+        outputs, width = game.run("discriminator", batch.fake), batch.fake.width
+        game.loss("squared_error", self._errors(game, outputs, batch.fake), 0, 2 / width)
+        if n := min(outputs.width - width, self.latent_dim_):
+            code, noise = outputs.columns(width, width + n), batch.latent.columns(0, n)
+            with game.measuring("code"):
+                game.loss("squared_error", code, noise, self.code_weight / n)

@@ -1,6 +1,5 @@
 """GANs whose generator turns random numbers into samples."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,30 +7,43 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from axonal import nn
+from axonal import _core, nn
 from axonal.base.memory import require_memory
 from axonal.base.parameters import Count, Natural, Seed, check_argument, parameters
 from axonal.base.samples import Array, Samples
 from axonal.gan import networks
-from axonal.gan.base import Adversarial, Auto, Game, require_sizes
+from axonal.gan.base import Adversarial, Auto, require_sizes
 from axonal.gan.domain import Domain, flatten
-from axonal.gan.losses import Loss
-from axonal.gan.player import Network
+from axonal.gan.game import Game, Value
 from axonal.gan.restoration import N_CANDIDATES, closest_samples
+from axonal.gan.state import Network
 from axonal.nn import Graph, Node
 from axonal.nn.layers import Width
 
 
 class Batch(NamedTuple):
-    real: Array
-    classes: Array | None  # The class numbers of both kinds of samples, if there are labels.
-    latent: Array  # The generator's input: noise, then any codes.
-    fake: Array
+    real: Value
+    latent: Value  # The generator's input: noise, then any codes.
+    fake: Value
 
 
 @parameters
 class LatentGAN(Adversarial):
-    """One generator and one discriminator. A variant's losses are of the latter's outputs."""
+    """One generator and one discriminator. A variant's losses are of the latter's outputs.
+
+    Parameters
+    ----------
+    generator, discriminator : axonal.nn.Graph, optional
+        Networks in place of the default ones. They see flat rows in scaled units.
+    latent_dim : int or "auto", default="auto"
+        The normal random numbers that the generator reads: twice the number of features, up to 32
+        (10 in ``BEGAN``). A given generator decides by its inputs.
+
+    Attributes
+    ----------
+    generator_, discriminator_ : named tuples (graph, parameters)
+    latent_dim_ : int
+    """
 
     generator: Graph | None = None
     discriminator: Graph | None = None
@@ -76,15 +88,11 @@ class LatentGAN(Adversarial):
         """Random inputs for ``generate``: ``latent_dim_`` normal numbers a row, then any codes."""
         self._check_fitted()
         check_argument("n_samples", n_samples, Count)
-        check_argument("random_state", random_state, Seed)
-        size = 8 * n_samples * (self._domain.width + self.latent_dim_ + self._n_codes())
-        require_memory(size, "The sample", "Ask for fewer at a time.")
         seed = self.random_state if random_state is None else random_state
+        check_argument("random_state", seed, Seed)
         if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**63 - 1)
-        return self._latent(
-            np.random.default_rng(seed), n_samples, self.generator_.parameters.dtype
-        )
+            seed = int(check_random_state(seed).random_sample() * 2**53)
+        return self._draw(n_samples, seed)
 
     def generate(self, latent: ArrayLike) -> Array:
         """The sample that the generator makes of each row of ``latent``."""
@@ -122,9 +130,7 @@ class LatentGAN(Adversarial):
         result = known.read(samples.result_dtype)
         hidden = np.isnan(result)
         if len(damaged := np.flatnonzero(hidden.any(axis=1))):
-            candidates = self._latent(
-                np.random.default_rng(self._seed_), N_CANDIDATES, targets.dtype
-            )
+            candidates = self._draw(N_CANDIDATES, self._seed_)
             latent = closest_samples(
                 self.generator_, targets[damaged], candidates, self.latent_dim_, n_steps
             )
@@ -146,6 +152,14 @@ class LatentGAN(Adversarial):
         if "_domains_" not in vars(self):
             self._check_fitted()
         return self._domains_[0]
+
+    def _draw(self, n_rows: int, seed: int) -> Array:
+        prior = self._prior()
+        size = 8 * int(n_rows) * (self._domain.width + prior.width)
+        require_memory(size, "The sample", "Ask for fewer at a time.")
+        latent = np.empty((n_rows, prior.width), self._states_["generator"].parameters.dtype)
+        prior.draw(seed, latent)
+        return latent
 
     def _generated(self, generator: Network, latent: ArrayLike) -> Array:
         inputs = Samples.of(latent, name="latent")
@@ -177,9 +191,17 @@ class LatentGAN(Adversarial):
 
     # Networks
 
+    def _codes(self) -> tuple[list[float], int]:
+        """The generator's inputs beside the noise: the indicator of a category with these shares,
+        and so many uniform numbers."""
+        return [], 0
+
     def _n_codes(self) -> int:
-        """The generator's inputs beside the noise."""
-        return 0
+        shares, n_uniform = self._codes()
+        return len(shares) + n_uniform
+
+    def _prior(self) -> _core.Prior:
+        return _core.Prior(self.latent_dim_, *self._codes())
 
     def _n_outputs(self) -> int:
         """The discriminator's."""
@@ -229,62 +251,31 @@ class LatentGAN(Adversarial):
 
     # Losses
 
-    def _labels(self, y: Any, n_samples: int, fresh: bool) -> Array | None:
+    def _labels(self, y: Any, n_samples: int, fresh: bool) -> Samples | None:
         return None
 
-    def _latent(self, rng: np.random.Generator, n_rows: int, dtype: Any) -> Array:
-        return rng.standard_normal((n_rows, self.latent_dim_), dtype)
+    def _latent(self, game: Game) -> Value:
+        return game.draw(self._prior())
 
-    def _batches(self, game: Game) -> Iterator[Batch]:
-        size, generator = game.batch_size, game.players["generator"]
-        # Small batches are drawn many at a time, since a call costs as much as their numbers.
-        n_rows = size * min(max(2**14 // (size * self._domain.width), 1), self.steps_per_epoch)
-        while True:
-            real, rows = game.real(n_rows)
-            latent = self._latent(game.rng, n_rows, game.dtype)
-            if game.labels is not None:
-                set_classes(latent[:, self.latent_dim_ :], game.labels[rows])
-            for first in range(0, n_rows, size):
-                part = slice(first, first + size)
-                classes = None if game.labels is None else game.labels[rows[part]]
-                fake = generator.run("fake", latent[part], typical=True)
-                yield Batch(real[part], classes, latent[part], fake)
+    def _batch(self, game: Game) -> Batch:
+        latent = self._latent(game)
+        return Batch(game.real(), latent, game.run("generator", latent, typical=True))
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
+    def _real_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
         """The discriminator's loss on real samples."""
         raise NotImplementedError
 
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
+    def _fake_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
         """The discriminator's loss on generated samples."""
         raise NotImplementedError
 
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
+    def _fooling_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
         """The generator's loss."""
         raise NotImplementedError
 
-    def _discriminator_loss(self, game: Game, batch: Batch) -> float:
-        player, size = game.players["discriminator"], game.batch_size
-        if player.joins_batches:
-            outputs = player.run("both", np.concatenate((batch.real, batch.fake)))
-            on_real, by_real = self._real_loss(outputs[:size], game, batch)
-            on_fake, by_fake = self._fake_loss(outputs[size:], game, batch)
-            player.learn("both", np.concatenate((by_real, by_fake)))
-            return on_real + on_fake
-        on_real, delta = self._real_loss(player.run("real", batch.real, typical=True), game, batch)
-        player.learn("real", delta)
-        on_fake, delta = self._fake_loss(player.run("fake", batch.fake), game, batch)
-        player.learn("fake", delta)
-        return on_real + on_fake
+    def _discriminator_loss(self, game: Game, batch: Batch) -> None:
+        self._real_loss(game, game.run("discriminator", batch.real, typical=True), batch)
+        self._fake_loss(game, game.run("discriminator", batch.fake), batch)
 
-    def _generator_loss(self, game: Game, batch: Batch) -> float:
-        discriminator, generator = game.players["discriminator"], game.players["generator"]
-        loss, delta = self._fooling_loss(discriminator.run("fake", batch.fake), game, batch)
-        if not generator.frozen:
-            generator.learn("fake", discriminator.pass_back("fake", delta))
-        return loss
-
-
-def set_classes(codes: Array, classes: Any) -> None:
-    """Makes each row of ``codes`` the indicator of its class."""
-    codes[:] = 0
-    codes[np.arange(len(codes)), classes] = 1
+    def _generator_loss(self, game: Game, batch: Batch) -> None:
+        self._fooling_loss(game, game.run("discriminator", batch.fake), batch)

@@ -13,6 +13,16 @@ from axonal.gan.latent import LatentGAN
 
 @parameters
 class MeasuredGAN(LatentGAN):
+    """A GAN that can stop on its measure.
+
+    Parameters
+    ----------
+    tol : float, optional
+        Stop once the measure, past its peak, has fallen by less than this in ``n_iter_no_change``
+        epochs. By default, all epochs run.
+    n_iter_no_change : int, default=10
+    """
+
     _: KW_ONLY
     tol: NonNegative | None = None
     n_iter_no_change: Count | Annotated[float, Check(lambda x: x == math.inf, "infinity")] = 10

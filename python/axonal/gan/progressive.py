@@ -9,12 +9,11 @@ from axonal import nn
 from axonal.base.parameters import Count, Seed, check_argument, parameters
 from axonal.base.samples import Array, Samples
 from axonal.gan import networks
-from axonal.gan.base import Game, require_sizes
+from axonal.gan.base import require_sizes
 from axonal.gan.domain import Domain
-from axonal.gan.manual import FITTED, PENALTY, STOPPING, TRAINING
 from axonal.gan.networks import LEAKY, Size, channels, grow
-from axonal.gan.player import Network, State
-from axonal.gan.wasserstein import ESTIMATE, WGANGP
+from axonal.gan.state import Network, State
+from axonal.gan.wasserstein import WGANGP
 from axonal.nn import Graph, Node
 from axonal.nn.layers import Layer
 
@@ -23,7 +22,7 @@ _FADE = 0.3  # of a stage
 
 @parameters
 class ProgressiveGAN(WGANGP):
-    __doc__ = f"""The GAN of Karras et al., which doubles its resolution in stages.
+    """The GAN of Karras et al., which doubles its resolution in stages.
 
     It starts from under 8 pixels a side, on the loss of ``WGANGP``. Each stage fades a new layer
     into either network, and stage k takes k shares of the schedule. A table has only one stage.
@@ -34,18 +33,11 @@ class ProgressiveGAN(WGANGP):
         A network for each stage, at that stage's resolution. A layer takes over the parameters of
         its namesake in the stage before. The gains of frozen ``batch_norm`` layers named "fade in"
         and "fade out" go from 0 to 1 and from 1 to 0 as a stage begins.
-    latent_dim : int or "auto", default="auto"
-        The normal random numbers that the generator reads.
-    {PENALTY}
-    {STOPPING}
-    {TRAINING}
 
     Attributes
     ----------
     resolutions_ : list of (height, width)
         Those of the stages trained so far; empty for a table.
-    {ESTIMATE}
-    {FITTED}
     """
 
     generator: Sequence[Graph] | None = None  # type: ignore[assignment]
@@ -122,13 +114,12 @@ class ProgressiveGAN(WGANGP):
         if stage < len(epochs) - 1 or (stage > 0 and self._steps_done_ < self._fade_steps_):
             self._watched_from_ = self._epoch_ + 1
 
-    def _before_step(self, game: Game, step: int) -> None:
-        if step > 0 and self._steps_done_ + step >= self._fade_steps_:
+    def _before_steps(self, steps: range) -> None:
+        if steps.start > 0 and self._steps_done_ + steps.start >= self._fade_steps_:
             return
-        share = min((self._steps_done_ + step + 1) / self._fade_steps_, 1)
-        for player in game.players.values():
-            for values in (player.state.iterate, player.state.parameters):
-                layers = player.graph.unpack(values)
+        share = min((self._steps_done_ + steps.stop) / self._fade_steps_, 1)
+        for state in self._states_.values():
+            for layers in map(state.network.graph.unpack, (state.iterate, state.parameters)):
                 for name, gain in (("fade in", share), ("fade out", 1 - share)):
                     if "gain" in layers.get(name, ()):
                         layers[name]["gain"][:] = gain
@@ -169,20 +160,23 @@ class ProgressiveGAN(WGANGP):
         return self._without_coupling({"generator": generator, "discriminator": critic})
 
     def _channels(self, stage: int) -> int:
-        """Of the features behind a stage's picture, which have half its resolution."""
-        return channels(self._recipe().width, len(self._sizes()) - stage)
+        """Of the features at a stage's resolution, from which the next stage paints its picture."""
+        return channels(self._recipe().width, max(len(self._sizes()) - 1 - stage, 1))
 
     def _painter(self, latent: Node, sizes: list[Size]) -> Node:
-        height, width = networks.halved(sizes[0])
-        shape = (height, width, self._channels(0))
-        x = nn.dense(latent, height * width * shape[2], name="start")
-        features = [nn.reshape(nn.batch_norm(x, "relu", name="norm 0"), shape)]
-        for k in range(1, len(sizes)):
-            x = grow(features[-1], sizes[k - 1], self._channels(k), name=f"grow {k}")
+        """The last stage's, once it is faded in, is the default generator of ``WGANGP``."""
+        overview = networks.OVERVIEW * self._recipe().width
+        x = networks.perceptron(latent, overview, "relu", depth=1, batch_norm=True)
+        features = [networks.unfold(x, sizes[0], self._channels(0), "relu", batch_norm=True)]
+        for k in range(1, len(sizes) - 1):
+            x = grow(features[-1], sizes[k], self._channels(k), name=f"grow {k}")
             features.append(nn.batch_norm(x, "relu", name=f"norm {k}"))
 
         def picture(k: int, activation: str) -> Node:
-            return grow(features[k], sizes[k], self._domain.image[2], activation, f"picture {k}")
+            n_channels, name = self._domain.image[2], f"picture {k}"
+            if k == 0:
+                return nn.conv(features[0], n_channels, 1, activation, name=name)
+            return grow(features[k - 1], sizes[k], n_channels, activation, name)
 
         if (last := len(sizes) - 1) == 0:
             return picture(0, "tanh")
@@ -191,14 +185,19 @@ class ProgressiveGAN(WGANGP):
 
     def _critic(self, picture: Node, sizes: list[Size]) -> Node:
         def shrink(x: Node, k: int, name: str) -> Node:
-            return nn.conv(x, self._channels(k), 4, LEAKY, stride=2, name=f"{name} {k}")
+            """From stage k's resolution to the features of the stage before, if there is one."""
+            size, stride, n_channels = (
+                (4, 2, self._channels(k - 1)) if k else (1, 1, self._channels(0))
+            )
+            return nn.conv(x, n_channels, size, LEAKY, stride=stride, name=f"{name} {k}")
 
         last = len(sizes) - 1
         x = shrink(picture, last, "read")
         for k in reversed(range(last)):
-            x = shrink(x, k, "shrink")
+            x = shrink(x, k, "shrink") if k else x
             if k == last - 1:
                 x = _faded(x, shrink(nn.average_pool(picture, padding="same"), k, "read"))
+        x = nn.dense(x, networks.OVERVIEW * self._recipe().width, LEAKY, name="overview")
         return nn.dense(x, 1, name="score")
 
 

@@ -1,12 +1,11 @@
 """The search of the latent space for samples that match the visible cells of damaged ones."""
 
-from typing import Any
-
 import numpy as np
 
 from axonal import _core
 from axonal.base.samples import Array
-from axonal.gan.player import Network, new_tape
+from axonal.gan.game import new_script
+from axonal.gan.state import Network
 
 N_CANDIDATES = 1024
 
@@ -23,7 +22,7 @@ def closest_samples(
     descend ``log(mean visible squared error) + _PRIOR * mean(z**2)``. The logarithm lets the prior
     count for much where the match is poor, and for nothing where it can be exact.
     """
-    graph, parameters = generator.graph, np.array(generator.parameters)  # a tape needs its own
+    graph, parameters = generator.graph, np.array(generator.parameters)  # a script needs its own
     pictures = np.ascontiguousarray(graph.forward(parameters, candidates).T)
     squares = np.square(pictures)
     block = int(np.clip(2**20 // sum(layer.width for layer in graph.layers), 8, 1024))
@@ -33,23 +32,34 @@ def closest_samples(
         known = np.nan_to_num(targets[first : first + block])
         distances = _core.matmul(visible, squares) - 2 * _core.matmul(known, pictures)
         latent = candidates[distances.argmin(axis=1)]
-        _descend(new_tape(graph, parameters, len(latent)), latent, n_free, known, visible, n_steps)
+        _descend(Network(graph, parameters), latent, n_free, known, visible, n_steps)
         found.append(latent)
     return np.concatenate(found)
 
 
 def _descend(
-    tape: Any, latent: Array, n_free: int, known: Array, visible: Array, n_steps: int
+    generator: Network, latent: Array, n_free: int, known: Array, visible: Array, n_steps: int
 ) -> None:
-    noise = latent[:, :n_free]
+    noise, errors, slopes = (
+        latent[:, :n_free],
+        np.empty(known.shape, known.dtype),
+        np.zeros_like(latent),
+    )
     first, second = np.zeros((2, *noise.shape), noise.dtype)
+
+    def compare() -> None:
+        errors[:] = (errors - known) * visible
+
+    script, core = new_script(len(latent), latent.dtype), generator.graph.core(latent.dtype)
+    tape = script.forward(core, generator.parameters, latent, errors, False, None)
+    script.pause()
+    script.clear(slopes)
+    script.reverse(tape, errors, False, slopes)
     for step in range(1, n_steps + 1):
-        errors = tape.forward(latent)
-        errors -= known
-        errors *= visible
+        script.play(0, 1, 0, 0, [compare])
         # The gradient times half the squared error: Adam does not mind, and nothing is divided.
         total = np.einsum("ij,ij->i", errors, errors)[:, None]
-        gradient = tape.reverse_to_input(errors)[:, :n_free] + _PRIOR / n_free * total * noise
+        gradient = slopes[:, :n_free] + _PRIOR / n_free * total * noise
         first += 0.3 * (gradient - first)
         second += max(1 / step, 0.1) * (gradient * gradient - second)
         noise -= _FIRST_RATE * (1 - (step - 1) / n_steps) * first / (np.sqrt(second) + 1e-12)

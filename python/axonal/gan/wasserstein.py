@@ -4,25 +4,25 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
+from axonal import _core
 from axonal.base.parameters import NonNegative, Positive, parameters
-from axonal.base.samples import Array
-from axonal.gan import losses
-from axonal.gan.base import Auto, Game, Recipe
+from axonal.gan.base import Auto, Recipe
+from axonal.gan.game import Game, Value
 from axonal.gan.latent import Batch
-from axonal.gan.losses import Loss
-from axonal.gan.manual import FITTED, NETWORKS, PENALTY, STOPPING, TRAINING
 from axonal.gan.measured import MeasuredGAN
-from axonal.gan.player import Player
 from axonal.nn import Graph
-
-ESTIMATE = """wasserstein_ : float
-        The measure: the critic's mean score of real samples less that of generated ones in the
-        last epoch, in scaled units. ``history_["wasserstein"]`` holds its course."""
 
 
 @parameters
 class Wasserstein(MeasuredGAN):
-    """The critic raises the estimate, and the generator lowers it. A subclass limits the slopes."""
+    """The critic raises the estimate, and the generator lowers it. A subclass limits the slopes.
+
+    Attributes
+    ----------
+    wasserstein_ : float
+        The measure: the critic's mean score of real samples less that of generated ones in the
+        last epoch, in scaled units. ``history_["wasserstein"]`` holds its course.
+    """
 
     _measure = "wasserstein"
 
@@ -30,38 +30,31 @@ class Wasserstein(MeasuredGAN):
     def wasserstein_(self) -> float:
         return self._last_measure()
 
-    def _real_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.mean(outputs, -1.0)
+    def _real_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        game.loss("linear", outputs, -1)
 
-    def _fake_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.mean(outputs, 1.0)
+    def _fake_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        game.loss("linear", outputs, 1)
 
-    def _fooling_loss(self, outputs: Array, game: Game, batch: Batch) -> Loss:
-        return losses.mean(outputs, -1.0)
+    def _fooling_loss(self, game: Game, outputs: Value, batch: Batch) -> None:
+        game.loss("linear", outputs, -1)
 
-    def _discriminator_loss(self, game: Game, batch: Batch) -> float:
-        return -game.record("wasserstein", -super()._discriminator_loss(game, batch))
+    def _discriminator_loss(self, game: Game, batch: Batch) -> None:
+        with game.measuring("wasserstein", -1):
+            super()._discriminator_loss(game, batch)
 
 
 @parameters
 class WGAN(Wasserstein):
-    __doc__ = f"""The Wasserstein GAN of Arjovsky et al., whose critic has clipped weights.
+    """The Wasserstein GAN of Arjovsky et al., whose critic has clipped weights.
 
     Clipping bounds the critic's slope by an unknown constant, and the estimate is that multiple of
     the distance. By default ``beta_1`` is 0, which makes Adam the paper's RMSProp.
 
     Parameters
     ----------
-    {NETWORKS}
     clip : float, default=0.1
         The largest magnitude of the critic's weights and gains.
-    {STOPPING}
-    {TRAINING}
-
-    Attributes
-    ----------
-    {ESTIMATE}
-    {FITTED}
     """
 
     _: KW_ONLY
@@ -71,15 +64,19 @@ class WGAN(Wasserstein):
     _for_tables = Recipe(60, 128, 5e-4, 64, 2, n_critic=5, beta_1=0, beta_2=0.99)
     _for_images = Recipe(40, 64, 1e-3, 16, 1, n_critic=2, beta_1=0, beta_2=0.99)
 
-    def _constrain(self, discriminator: Player) -> None:
-        for weights in discriminator.multipliers:
-            np.minimum(weights, self.clip, out=weights)
-            np.maximum(weights, -self.clip, out=weights)
+    def _constrain(self, game: Game) -> None:
+        if "discriminator" in game.frozen:
+            return
+        values = game.states["discriminator"].iterate
+        bounded = game.graphs["discriminator"].trainable("weights", "gain")
+        high = np.where(bounded, self.clip, np.inf).astype(values.dtype)
+        low = -high
+        game.call(lambda: np.maximum(np.minimum(values, high, out=values), low, out=values))
 
 
 @parameters
 class WGANGP(Wasserstein):
-    __doc__ = f"""The Wasserstein GAN with the gradient penalty of Gulrajani et al.
+    """The Wasserstein GAN with the gradient penalty of Gulrajani et al.
 
     At random points between real and generated samples, the critic pays
     ``(norm(gradient for the input) - 1)**2``. The penalty's own gradient is exact for every
@@ -88,15 +85,9 @@ class WGANGP(Wasserstein):
 
     Parameters
     ----------
-    {NETWORKS}
-    {PENALTY}
-    {STOPPING}
-    {TRAINING}
-
-    Attributes
-    ----------
-    {ESTIMATE}
-    {FITTED}
+    penalty : float or "auto", default="auto"
+        The weight of the gradient penalty. It has to grow with the distances between samples, so
+        "auto" is a twentieth of the number of features, up to 5.
     """
 
     _: KW_ONLY
@@ -118,14 +109,11 @@ class WGANGP(Wasserstein):
                 )
         return graphs
 
-    def _discriminator_loss(self, game: Game, batch: Batch) -> float:
-        critic, real = game.players["discriminator"], batch.real
-        weight = min(real.shape[1] / 20, 5) if self.penalty == "auto" else self.penalty
-        loss = super()._discriminator_loss(game, batch)
-        between = batch.fake - real
-        between *= game.rng.random((len(real), 1), real.dtype)
-        between += real
-        critic.run("between", between)
-        penalty, delta = losses.unit_norm(critic.slopes("between"), float(weight))
-        critic.learn_from_slopes("between", delta)
-        return loss + game.record("penalty", penalty)
+    def _discriminator_loss(self, game: Game, batch: Batch) -> None:
+        super()._discriminator_loss(game, batch)
+        weight = min(batch.real.width / 20, 5) if self.penalty == "auto" else self.penalty
+        place = game.draw(_core.Prior(0, [], 1))  # from -1 at one sample to 1 at the other
+        half = game.combine((batch.fake, 0.5), (batch.real, -0.5))
+        between = game.combine((batch.real, 1), (half, 1), (half, place.data))
+        with game.measuring("penalty"):
+            game.unit_norm_loss(game.slopes("discriminator", between), weight)

@@ -7,7 +7,8 @@ from sklearn import pipeline, preprocessing
 import axonal as ax
 from axonal.base import distance, levenberg, scaling
 from axonal.competitive import grid
-from axonal.gan import domain, player
+from axonal.gan import domain
+from axonal.gan.state import State as GANState
 from axonal.memory import binary, competition, graded, resonance, signs, weights
 from axonal.memory import dense as dense_memory
 from axonal.nn import activations, layers
@@ -85,7 +86,7 @@ RECORDS: dict[str, Any] = {
     "Totals": distance.Totals,
     "competitive.Grid": grid.Grid,
     "gan.Domain": domain.Domain,
-    "gan.State": player.State,
+    "gan.State": GANState,
     "memory.Attention": dense_memory.Attention,
     "memory.BinaryLayers": resonance.BinaryLayers,
     "memory.Coding": signs.Coding,

@@ -7,7 +7,7 @@ from axonal.gan.coded import ConditionalGAN, InfoGAN
 from axonal.gan.domain import Domain
 from axonal.gan.latent import LatentGAN
 from axonal.gan.measured import MeasuredGAN
-from axonal.gan.player import State
+from axonal.gan.state import State
 from axonal.io.checks.inspection import FLOAT, Inspection, rule
 
 
