@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import axonal as ax
-from bench.gan import peers
+from bench.gan import image_peers
 from bench.gan.judge import Judge
 from tests import datasets
 from tests.gan import shapes
@@ -101,7 +101,9 @@ def test_dcgan_beside_pytorch(judge, figure):
     for seed in range(3):
         model = ax.gan.DCGAN(random_state=seed).fit(X) if seed else on_digits("DCGAN")[0]
         steps, start = model.n_iter_ * model.steps_per_epoch, time.process_time()
-        sample = peers.torch_images(X / np.float32(127.5) - 1, 16, 128, 64, steps, seed=seed)()
+        sample = image_peers.torch_images(
+            X / np.float32(127.5) - 1, 16, 128, 64, steps, seed=seed
+        )()
         seconds = time.process_time() - start
         theirs.append(judge(127.5 * (sample(N_SAMPLES) + 1)))
         ours.append(judge(model.sample(N_SAMPLES)))

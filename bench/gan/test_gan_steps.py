@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 import axonal as ax
-from bench.gan import peers
+from bench.gan import image_peers, table_peers
 from tests import datasets
 from tests.gan import shapes
 
@@ -23,7 +23,7 @@ def marginal_distance(X):
 def without_dense_layers(width, normalize):
     """The textbook networks, where the default ones have a dense hidden layer too."""
     nn, leaky = ax.nn, ("leaky_relu", 0.2)
-    x = nn.reshape(nn.dense(nn.inputs(peers.LATENT), 98 * width), (7, 7, 2 * width))
+    x = nn.reshape(nn.dense(nn.inputs(image_peers.LATENT), 98 * width), (7, 7, 2 * width))
     x = nn.batch_norm(nn.conv_transpose(nn.batch_norm(x, "relu"), width, 4, stride=2), "relu")
     generator = nn.Graph(nn.conv_transpose(x, 1, 4, "tanh", stride=2))
     x = nn.conv(nn.inputs((28, 28)), width, 4, leaky, stride=2)
@@ -45,7 +45,9 @@ def test_image_step(race, model, width, hidden, library):
         return model(*networks, random_state=0, **options, **rates).fit(X).sample
 
     if library == "PyTorch":
-        fit = peers.torch_images(X, width, hidden, 64, steps, penalty=10 * (model is ax.gan.WGANGP))
+        fit = image_peers.torch_images(
+            X, width, hidden, 64, steps, penalty=10 * (model is ax.gan.WGANGP)
+        )
     size = "default networks" if hidden else f"{width} and {2 * width} channels"
     workload = f"{model.__name__} step, 28x28, {size}, batch 64"
     race(workload, library, fit, marginal_distance(X), per=steps)
@@ -59,9 +61,9 @@ def axonal_table(X, width, batch, steps):
 
 TABLE_LIBRARIES = {
     "Axonal": axonal_table,
-    "NumPy": peers.numpy_table,
-    "JAX": peers.jax_table,
-    "PyTorch": peers.torch_table,
+    "NumPy": table_peers.numpy_table,
+    "JAX": table_peers.jax_table,
+    "PyTorch": table_peers.torch_table,
 }
 
 
@@ -71,7 +73,7 @@ TABLE_LIBRARIES = {
 )
 def test_table_step(race, data, width, batch, library):
     X = shapes.sine(10_000) if data == "sine" else datasets.split("letter_recognition")[0]
-    X, steps = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32), 200
+    X, steps = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32), 500
     race(
         f"GAN step, {X.shape[1]} columns, 3 x {width} units, batch {batch}",
         library,

@@ -1,0 +1,171 @@
+"""Every call of the GANs, at every size. A fit takes steps in proportion to its rows.
+
+The variants differ only in their losses: `GAN` stands for those without a penalty.
+"""
+
+import math
+
+import numpy as np
+import pytest
+
+import axonal as ax
+from bench.gan import image_peers, table_peers
+
+ONE_STEP = {"max_iter": 1, "steps_per_epoch": 1, "batch_size": 8, "random_state": 0}
+# As the peers of a table train.
+PLAIN = {"n_critic": 1, "beta_2": 0.999, "learning_rate": "constant", "average": False}
+TRAINING_SIZES = {
+    "small": (150, 4, 32, 32),
+    "usual": (10_000, 8, 64, 128),
+    "odd": (3001, 37, 101, 53),
+}
+TABLE_SIZES = {"small": (150, 4, 64), "usual": (50_000, 8, 64), "odd": (3001, 301, 211)}
+IMAGE_SIZES = {
+    "small": (16, (8, 8, 1), 16),
+    "usual": (500, (28, 28, 1), 16),
+    "odd": (211, (22, 38, 3), 11),
+}
+
+
+def table(n_rows, n_features, dtype, seed=0):
+    return np.random.default_rng(seed).standard_normal((n_rows, n_features), dtype)
+
+
+def images(n_rows, shape, dtype):
+    """Each channel spans [0, 1]."""
+    X = np.random.default_rng(0).random((max(n_rows, 8), *shape), dtype)
+    X[0, 0, 0], X[1, 0, 0] = 0, 1
+    return X
+
+
+def close(ours, theirs):
+    return np.allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["GAN", "WGANGP"])
+def test_fit(sweep, name):
+    def rivals(n_rows, n_features, width, batch, dtype):
+        X, epochs = table(n_rows, n_features, dtype), math.ceil(n_rows / 10_000)
+        penalty = {"penalty": 0.2} if name == "WGANGP" else {}
+        options = {"width": width, "batch_size": batch, "max_iter": epochs, "dtype": dtype}
+        model = getattr(ax.gan, name)(**options, **PLAIN, **penalty)
+        job = X, width, batch, epochs * table_peers.EPOCH
+        calls = {"Axonal": lambda: model.fit(X), "JAX": table_peers.jax_table(*job, **penalty)}
+        return calls | ({"NumPy": table_peers.numpy_table(*job, **penalty)} if epochs == 1 else {})
+
+    sweep(f"{name}.fit, a table", rivals, one_row=False, **TRAINING_SIZES)
+
+
+def test_fit_cycle(sweep):
+    def rivals(n_rows, n_features, width, batch, dtype):
+        A, B = (table(n_rows, n_features, dtype, seed) for seed in (0, 1))
+        steps = 20 * math.ceil(n_rows / 10_000)
+        options = {"width": width, "batch_size": batch, "steps_per_epoch": steps, "dtype": dtype}
+        model = ax.gan.CycleGAN(max_iter=1, **options, **PLAIN)
+        return {
+            "Axonal": lambda: model.fit(A, B),
+            "NumPy": table_peers.numpy_cycle(A, B, width, batch, steps),
+        }
+
+    sweep("CycleGAN.fit, tables", rivals, one_row=False, **TRAINING_SIZES)
+
+
+def test_fit_images(sweep):
+    def rivals(n_rows, shape, width, batch, dtype):
+        X, steps = 2 * images(n_rows, shape, dtype) - 1, n_rows // batch
+        options = {"width": width, "batch_size": batch, "steps_per_epoch": steps, "dtype": dtype}
+        model = ax.gan.DCGAN(max_iter=1, **options)
+        return {
+            "Axonal": lambda: model.fit(X),
+            "PyTorch": image_peers.torch_images(X, width, 8 * width, batch, steps),
+        }
+
+    sizes = {"small": (80, (16, 16, 1), 8, 16), "usual": (96, (28, 28, 1), 16, 32)}
+    sweep("DCGAN.fit, images", rivals, one_row=False, odd=(57, (20, 24, 3), 11, 19), **sizes)
+
+
+def weights_of(network):
+    layers = network.graph.unpack(network.parameters).values()
+    return [array for arrays in layers for array in arrays.values()]
+
+
+def standardised(X):
+    """So that peers need no scaling, which Axonal still applies."""
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def sampling_rivals(model, n_rows, dtype, generators):
+    """Each library draws its own noise, so they are compared beforehand on the same."""
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((3, model.latent_dim_), dtype)
+    assert all(close(model.generate(noise), generate(noise)) for generate in generators.values())
+    return {"Axonal": lambda: model.sample(n_rows)} | {
+        library: lambda run=run: run(rng.standard_normal((n_rows, model.latent_dim_), dtype))
+        for library, run in generators.items()
+    }
+
+
+def dense_rivals(network, finish, n_rows):
+    """``finish(inputs, outputs, numpy)`` follows the network. JAX is far slower than NumPy on one
+    row, and far faster on very many."""
+    weights, calls = weights_of(network), {}
+    if n_rows < 100_000:
+        calls["NumPy"] = lambda x: finish(x, table_peers.forward(weights, x, 0)[-1], np)
+    if n_rows > 1:
+        calls["JAX"] = table_peers.jax_generator(weights, finish)
+    return calls
+
+
+def test_sample(sweep):
+    def rivals(n_rows, n_features, width, dtype):
+        X = table(300, n_features, dtype)
+        model = ax.gan.GAN(width=width, dtype=dtype, **ONE_STEP).fit(X)
+        mean, spread, low, high = (f(X, axis=0) for f in (np.mean, np.std, np.min, np.max))
+
+        def finish(_, outputs, numpy):
+            return numpy.minimum(numpy.maximum(outputs * spread + mean, low), high)
+
+        return sampling_rivals(model, n_rows, dtype, dense_rivals(model.generator_, finish, n_rows))
+
+    sweep("GAN.sample, a table", rivals, **TABLE_SIZES)
+
+
+def test_sample_images(sweep):
+    def rivals(n_rows, shape, width, dtype):
+        model = ax.gan.DCGAN(width=width, dtype=dtype, **ONE_STEP).fit(images(8, shape, dtype))
+        generate = image_peers.torch_generator(model.generator_, dtype)
+        return sampling_rivals(model, n_rows, dtype, {"PyTorch": generate})
+
+    sweep("DCGAN.sample, images", rivals, **IMAGE_SIZES)
+
+
+def test_transform(sweep):
+    def rivals(n_rows, n_features, width, dtype):
+        A, B = (standardised(table(300, n_features, dtype, seed)) for seed in (0, 1))
+        model = ax.gan.CycleGAN(width=width, dtype=dtype, **ONE_STEP).fit(A, B)
+        X, low, high = table(n_rows, n_features, dtype), B.min(axis=0), B.max(axis=0)
+
+        def finish(inputs, outputs, numpy):
+            return numpy.minimum(numpy.maximum(inputs + outputs, low), high)
+
+        others = dense_rivals(model.generators_[0], finish, n_rows)
+        return {"Axonal": lambda: model.transform(X)} | {
+            library: lambda run=run: run(X) for library, run in others.items()
+        }
+
+    sweep("CycleGAN.transform, a table", rivals, agree=close, **TABLE_SIZES)
+
+
+def test_transform_images(sweep):
+    def rivals(n_rows, shape, width, dtype):
+        X = images(n_rows, shape, dtype)
+        model = ax.gan.CycleGAN(width=width, dtype=dtype, **ONE_STEP).fit(X[:8], X[:8])
+        translate, X = image_peers.torch_translator(model.generators_[0], dtype), X[:n_rows]
+        return {"Axonal": lambda: model.transform(X), "PyTorch": lambda: translate(X)}
+
+    sweep(
+        "CycleGAN.transform, images",
+        rivals,
+        agree=close,
+        **IMAGE_SIZES | {"usual": (200, (28, 28, 1), 16)},
+    )
