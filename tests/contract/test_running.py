@@ -1,7 +1,6 @@
 """Every estimator is reproducible, interruptible and a good guest."""
 
 import multiprocessing
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from axonal.base.training import IterativeEstimator
+from tests.contract.interrupt import ctrl_c_after
 
 NO_STOPPING = {"tol": 0, "n_iter_no_change": np.inf}
 
@@ -68,20 +68,9 @@ def test_ctrl_c(case):
     data = case.data(case.large)
     model = case.new(max_iter=10**9, **NO_STOPPING)
     endless = case.endless or (lambda: model.fit(*data))
-
-    def keep_running():
+    with threadpool_limits(2, user_api="openmp"), ctrl_c_after(0.1):
         while True:  # a solver may reach the limit of precision first
             endless()
-
-    # The timer counts this process's own time, so a busy machine does not move the moment.
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
-    try:
-        with threadpool_limits(2, user_api="openmp"), pytest.raises(KeyboardInterrupt):
-            keep_running()
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
     if model.__sklearn_is_fitted__():
         assert np.isfinite(case.results(model, data[0][:60])[-1]).all()
     else:

@@ -1,5 +1,4 @@
 import itertools
-import signal
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import axonal as ax
+from tests.contract.interrupt import ctrl_c_after
 
 
 def costs(Q, states):
@@ -72,14 +72,8 @@ def test_a_given_temperature_is_in_the_units_of_the_problem():
 
 
 def test_ctrl_c(rng):
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            ax.solve_qubo(rng.normal(size=(50, 50)), n_sweeps=10**12)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    with ctrl_c_after(0.05):
+        ax.solve_qubo(rng.normal(size=(50, 50)), n_sweeps=10**12)
 
 
 @pytest.mark.parametrize(
