@@ -7,11 +7,9 @@ write outside an array.
 import copy
 import os
 import random
-import resource
 import traceback
 
 import numpy as np
-import psutil
 import pytest
 
 import axonal as ax
@@ -19,6 +17,7 @@ from axonal.io import checks, container
 from axonal.io.migrations import current_version
 from tests.io.store import FOLDER, companions, stored_models
 from tests.stress.calls import row_methods
+from tests.stress.limits import memory_cap
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 N_MUTATIONS = int(os.environ.get("AXONAL_TEST_MUTATIONS", 20))
@@ -27,11 +26,8 @@ ODD_VALUES = [None, True, -1, 0, 2**31, 10**12, 2**70, 0.5, {"float": "nan"}, ""
 
 @pytest.fixture(autouse=True)
 def _little_memory():
-    """An allocation that nothing guards then fails at once, with NumPy's or C++'s own message."""
-    before = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**30, before[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_AS, before)
+    with memory_cap(2**30):
+        yield
 
 
 def places(node, path=()):
