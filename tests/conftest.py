@@ -10,6 +10,7 @@ from axonal import _core
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.register_profile("thorough", max_examples=500, deadline=None, database=None)
 settings.load_profile("quick")
 
 

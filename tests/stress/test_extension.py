@@ -1,108 +1,139 @@
-"""No argument crashes the extension.
+"""No argument and no order of calls crashes the extension.
 
-The calls that real fits make are recorded, and then made again with one argument spoilt. Under
-``make sanitize`` this also finds any read or write outside an array.
+The calls that real work makes are recorded, and made again with something spoilt: an argument, or
+whatever an argument was made from. Under ``make sanitize`` this also finds any read or write
+outside an array.
 """
 
-import inspect
-from contextlib import suppress
+import random
+import warnings
 from enum import Enum
-from functools import wraps
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from axonal import _core
-from tests.stress.calls import row_methods
+from tests.stress import workload
+from tests.stress.recording import (
+    Instance,
+    bindings,
+    places,
+    record,
+    refusal_allowed,
+    replaced,
+    replay,
+)
 
-SETTINGS = {"select_target", "set_cpu_quota"}  # these change the process, and take no arrays
+# These change or report the process and take no arrays; tests/core/test_build.py has their tests.
+SETTINGS = {"select_target", "set_cpu_quota", "supported_targets", "active_target"}
+SETTINGS |= {"has_openmp", "max_threads"}
+NAMES = [name for name, _, _ in bindings() if name not in SETTINGS]
+METHODS = [name for name in NAMES if "." in name and not name.endswith("__init__")]
 
-
-def entry_points():
-    for name, value in vars(_core).items():
-        if inspect.isbuiltin(value) and name not in SETTINGS:
-            yield _core, name
-        elif isinstance(value, type) and not issubclass(value, Enum | Exception):
-            methods = [m for m, f in vars(value).items() if inspect.isroutine(f)]
-            yield from ((value, m) for m in methods if m == "__init__" or m[0] != "_")
-
-
-def snapshot(value):
-    if isinstance(value, np.ndarray):
-        return value.copy(order="K")
-    if type(value) in (tuple, list):
-        return type(value)(map(snapshot, value))
-    return value
-
-
-def record(work):
-    """The first call that ``work`` makes to each function of the extension."""
-    calls = {}
-
-    def recorder(owner, name):
-        function = getattr(owner, name)
-
-        @wraps(function)
-        def recording(*args, **kwargs):
-            if (owner, name) not in calls:
-                target, given = (owner, args[1:]) if name == "__init__" else (function, args)
-                calls[owner, name] = target, snapshot([*given, *kwargs.values()]), list(kwargs)
-            return function(*args, **kwargs)
-
-        return staticmethod(recording) if isinstance(vars(owner)[name], staticmethod) else recording
-
-    with pytest.MonkeyPatch.context() as patch:
-        for owner, name in list(entry_points()):
-            patch.setattr(owner, name, recorder(owner, name))
-        work()
-    return calls
-
-
-def spoilt(value):
-    """Variants of an argument that have its type."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        for axis, n in enumerate(value.shape):
-            for length in {0, 1, n - 1, n + 1} - {n, -1} if n else ():
-                yield value.take(np.arange(length) % n, axis)
-        yield from (value[None], value.ravel())
-        fillers = {"i": (-1, 0, 10**6), "u": (0, 255), "f": (0, -1, 1e30, np.nan)}
-        yield from (np.full_like(value, x) for x in fillers.get(value.dtype.kind, ()))
-    elif isinstance(value, _core.Table):
-        rows, columns = value.shape
-        for shape in [(0, columns), (rows - 1, columns), (rows + 1, columns), (rows, columns + 1)]:
-            yield _core.Table(np.ones(shape))
-    elif type(value) in (tuple, list):
-        yield type(value)(value[:-1])
-        for i, item in enumerate(value):
-            yield from (type(value)([*value[:i], x, *value[i + 1 :]]) for x in spoilt(item))
-    elif type(value) is int:
-        yield from {-1, 0, value - 1, value + 1} - {value}
-    elif type(value) is float:
-        yield from (0.0, -1.0, np.nan)
+pytestmark = pytest.mark.xdist_group("extension")
 
 
 @pytest.fixture(scope="module")
-def replayed():
-    return set()
+def calls():
+    with warnings.catch_warnings(action="ignore"):
+        return record(workload.run)
 
 
-def test_spoilt_arguments(case, replayed):
-    def work():
-        data = case.data(60)
-        model = case.new().fit(*data)
-        for name in row_methods(model):
-            with suppress(ValueError):
-                getattr(model, name)(data[0][:5])
-        with suppress(AttributeError):
-            model.partial_fit(*data)
+def spoilt_arrays(array):
+    for axis, n in enumerate(array.shape):
+        for length in sorted({0, 1, n - 1, n + 1} - {n, -1}) if n else ():
+            yield array.take(np.arange(length) % n, axis)
+    yield from (array[None], array.ravel(), array.T, np.flip(array.copy()))
+    yield np.frombuffer(bytearray(b"x" + array.tobytes()), array.dtype, offset=1).reshape(
+        array.shape
+    )
+    yield np.broadcast_to(array, array.shape)  # read-only
+    with np.errstate(all="ignore"):
+        yield array.astype("f4" if array.dtype == "f8" else "f8")
+    fillers = {"i": (-1, 0, 127, 10**6), "u": (0, -1), "f": (0, -1, 1e-40, 1e30, np.inf, np.nan)}
+    for filler in fillers.get(array.dtype.kind, ()):
+        yield np.full(array.shape, filler).astype(array.dtype)
 
-    calls = record(work)
-    assert calls
-    for key in calls.keys() - replayed:
-        replayed.add(key)
-        function, values, keywords = calls[key]
-        n_positional = len(values) - len(keywords)
-        for arguments in map(snapshot, spoilt(values)):
-            named = dict(zip(keywords, arguments[n_positional:], strict=False))
-            with suppress(ValueError, TypeError, IndexError, MemoryError, _core.SimulationDiverged):
-                function(*arguments[:n_positional], **named)
+
+def spoilt(value):
+    """What may stand in for one node of a call."""
+    if isinstance(value, np.ndarray):
+        return [*spoilt_arrays(value), None]
+    if isinstance(value, Instance):
+        return [value._replace(history=[]), None]
+    if type(value) in (tuple, list, bytes):
+        return [value[:0], value[:-1], value + value[-1:], value[::-1]]
+    if isinstance(value, Enum):
+        return [other for other in type(value) if other != value]
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int | np.integer):
+        return sorted({-1, 0, int(value) - 1, int(value) + 1} - {value})
+    if isinstance(value, float | np.floating):
+        return [0.0, -1.0, 1e-310, 1e300, np.nan]
+    return []
+
+
+def spoilable(call):
+    """Nearest the root first: the call's own arguments, then what they were made from."""
+    kinds = np.ndarray, np.number, Enum, int, float, bytes, Instance
+    found = [
+        (path, node)
+        for path, node in places(call)
+        if len(path) > 1 and (isinstance(node, kinds) or type(node) in (tuple, list))
+    ]
+    return sorted(found, key=lambda place: len(place[0]))
+
+
+def attempt(call):
+    with refusal_allowed():
+        replay(call)
+
+
+def test_every_binding_is_reached(calls):
+    """A new binding needs a line in ``workload.py``, unless a contract case already calls it."""
+    assert [name for name in NAMES if name not in calls] == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_argument_spoilt(calls, name):
+    """Every argument of the first call, and a sample of all other places in all calls."""
+    every = [(call, *place) for call in calls[name] for place in spoilable(call)]
+    first = [(call, path, node) for call, path, node in every if call is calls[name][0]]
+    sample = random.Random(0).sample(every, min(len(every), settings().max_examples))
+    for call in calls[name]:
+        replay(call)  # were it refused as it is, spoiling it would test nothing
+    for call, path, node in [place for place in first if len(place[1]) <= 3] + sample:
+        for i, new in enumerate(spoilt(node)):
+            print(path, i)  # with -s, the last line names the cause of a crash
+            attempt(replaced(call, path, new))
+
+
+@settings(max_examples=20 * settings().max_examples)
+@given(name=st.sampled_from(NAMES), data=st.data())
+def test_several_spoilt_at_once(calls, name, data):
+    def any_of(items):
+        return items[data.draw(st.integers(0, len(items) - 1))]
+
+    call = any_of(calls[name])
+    for _ in range(3):
+        if found := spoilable(call):
+            path, node = any_of(found)
+            call = replaced(call, path, any_of([*spoilt(node), node]))
+    attempt(call)
+
+
+@settings(max_examples=10 * settings().max_examples)
+@given(name=st.sampled_from(METHODS), data=st.data())
+def test_methods_in_any_order(calls, name, data):
+    """Any calls that objects of a class received, made on one new object of that class."""
+    owner = name.split(".")[0]
+    others = [call for key in METHODS if key.startswith(owner + ".") for call in calls[key]]
+    call = calls[name][data.draw(st.integers(0, len(calls[name]) - 1))]
+    instance, *args = call.args
+    pool = [call._replace(args=args), *instance.history]
+    strangers = [other._replace(args=other.args[1:]) for other in others]
+    own, strange = (st.integers(0, len(x) - 1).map(x.__getitem__) for x in (pool, strangers))
+    history = data.draw(st.lists(own | strange, max_size=5))
+    attempt(call._replace(args=(instance._replace(history=history), *args)))
