@@ -13,6 +13,8 @@ import pytest
 from axonal import _core
 from axonal.base.memory import aligned_empty
 
+# No method changes an object of these classes, so its history need not be played again.
+UNCHANGING = ("Graph", "UnitInputs", "Radial", "Prior")
 OWN_ERRORS = [x for x in vars(_core).values() if isinstance(x, type) and issubclass(x, Exception)]
 
 
@@ -34,7 +36,7 @@ class Call(NamedTuple):
 
 
 class Instance(NamedTuple):
-    """An object of the extension: how it was made, and the last call of each method, in order."""
+    """An object of the extension: how it was made, and the calls of its methods so far."""
 
     construction: Call
     history: list[Call]
@@ -71,7 +73,7 @@ def record(work):
             return (list if isinstance(value, list) else tuple)(map(tree, value))
         if id(value) in instances:
             _, construction, history = instances[id(value)]
-            return Instance(construction, list(history.values()))
+            return Instance(construction, list(history))
         return value
 
     def recorder(name, owner, attribute):
@@ -83,11 +85,9 @@ def record(work):
             result = function(*args, **keywords)
             if attribute == "__init__":
                 call = Call(owner, call.args[1:], call.keywords)
-                instances[id(args[0])] = args[0], call, {}  # kept alive, so its id stays its own
-            elif is_method and id(args[0]) in instances:
-                history = instances[id(args[0])][2]
-                history.pop(attribute, None)
-                history[attribute] = call._replace(args=call.args[1:])
+                instances[id(args[0])] = args[0], call, []  # kept alive, so its id stays its own
+            elif is_method and id(args[0]) in instances and not name.startswith(UNCHANGING):
+                instances[id(args[0])][2].append(call._replace(args=call.args[1:]))
             calls[name].setdefault(kind_of((*call.args, *call.keywords.values())), call)
             return result
 
@@ -150,7 +150,8 @@ def replay(call):
                         invoke(earlier, instance)
             return made[id(node.construction)]
         if isinstance(node, np.ndarray):
-            return made.setdefault(id(node), copy_of(node))
+            view = node.ctypes.data, node.shape, node.strides, node.dtype, node.flags.writeable
+            return made.setdefault(view, copy_of(node))
         return type(node)(map(make, node)) if type(node) in (tuple, list) else node
 
     return invoke(call)

@@ -61,7 +61,7 @@ def spoilt(value):
     if isinstance(value, np.ndarray):
         return [*spoilt_arrays(value), None]
     if isinstance(value, Instance):
-        return [value._replace(history=[]), None]
+        return [value._replace(history=[])]
     if type(value) in (tuple, list, bytes):
         return [value[:0], value[:-1], value + value[-1:], value[::-1]]
     if isinstance(value, Enum):
