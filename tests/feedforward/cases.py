@@ -44,7 +44,6 @@ CASES = [
         large=4000,
         uses_lapack=True,
         variant="lm",
-        not_applicable=ROUNDING,
     ),
     Case(ax.WardClassifier(solver="rprop", **QUICK), blobs, "predict_proba", large=1500),
     Case(ax.WardRegressor(direct_link=True, **QUICK), surface, large=600, not_applicable=ROUNDING),
