@@ -110,7 +110,7 @@ Array<T> online(const Cell& cell, const UpdateRule& rule, Array<T> weights, Arra
   require(inputs.rows > 0 && inputs.rows == outputs.rows, "inputs and outputs differ in length");
   const Stream<T> stream{position, mutable_span(state).data(), mutable_matrix(sensitivities)};
   require(0 <= position && position < Forcing::kNever && state.size() == cell.state_size() &&
-              stream.sensitivities.rows == Sensitivities<T>::state_rows(cell) &&
+              stream.sensitivities.rows == cell.order() &&
               stream.sensitivities.cols == cell.n_weights,
           "the stream's state does not fit the cell");
   const Descent<T> descent{optimizer(rule, weights, moments, steps), prior_of(cell, prior)};
@@ -122,19 +122,31 @@ Array<T> online(const Cell& cell, const UpdateRule& rule, Array<T> weights, Arra
   return result;
 }
 
-/// The outputs, and the state at the end if `keep_state`.
-std::pair<Array<double>, Array<double>> free_run(const Cell& cell, const Array<double>& weights,
-                                                 const NoiseArgument& noise, const Array<double>& u,
-                                                 const Array<double>& y, bool keep_state) {
+/// The outputs of every sample, or only of those after the measured ones.
+Array<double> free_run(const Cell& cell, const Array<double>& weights, const NoiseArgument& noise,
+                       const Array<double>& u, const Array<double>& y, bool from_start) {
   const Model model = model_of(cell, weights, noise);
   const auto inputs = signals(u, cell.input), measured = signals(y, cell.output);
   require(measured.rows <= inputs.rows, "there are more outputs than inputs");
-  Array<double> result({inputs.rows, measured.cols}), state(keep_state ? model.state_size() : 0);
+  Array<double> result({inputs.rows - (from_start ? 0 : measured.rows), measured.cols});
   const auto out = mutable_matrix(result);
-  const auto end = mutable_span(state);
-  std::ranges::fill(end, 0);
-  compute([&] { simulate(model, inputs, measured, out, keep_state ? end.data() : nullptr); });
-  return {result, state};
+  compute([&] { simulate(model, inputs, measured, out, nullptr); });
+  return result;
+}
+
+/// The state that `step` goes on from.
+Array<double> state_after(const Cell& cell, const Array<double>& weights,
+                          const NoiseArgument& noise, const Array<double>& u,
+                          const Array<double>& y) {
+  const Model model = model_of(cell, weights, noise);
+  const auto inputs = signals(u, cell.input), measured = signals(y, cell.output);
+  require(measured.rows <= inputs.rows, "there are more outputs than inputs");
+  Array<double> result(model.state_size());
+  const auto state = mutable_span(result);
+  std::ranges::fill(state, 0);
+  Matrix<double> unused(inputs.rows - measured.rows, measured.cols);
+  compute([&] { simulate(model, inputs, measured, unused.view(), state.data()); });
+  return result;
 }
 
 Array<double> ahead(const Cell& cell, const Array<double>& weights, const NoiseArgument& noise,
@@ -183,7 +195,7 @@ py::object step(const Cell& cell, const Array<double>& weights, const NoiseArgum
   std::vector<double> scratch(n + m);
   double *input = scratch.data(), *output = input + n, *saved = mutable_span(state).data();
   read_sample(u, scales.columns({0, n}), "u", false, input);
-  Simulator simulator(model, 1);
+  Simulator simulator(model, 1, !y_previous.is_none());
   simulator.restore(saved);
   if (!y_previous.is_none()) {
     read_sample(y_previous, scales.columns({n, n + m}), "y_previous", true, output);
@@ -221,7 +233,7 @@ void bind_recurrent(py::module_& m) {
   py::class_<Cell>(m, "RecurrentCell")
       .def(py::init<Index, Index, Sizes, Sizes, Sizes, Activation, bool, Readout, bool>())
       .def_property_readonly("state_size", &Cell::state_size)
-      .def_property_readonly("state_rows", &Sensitivities<double>::state_rows);
+      .def_property_readonly("order", &Cell::order);
 
   m.def("recurrent_squares", &squares, "cell"_a, "weights"_a.noconvert(), "u"_a.noconvert(),
         "y"_a.noconvert(), "pieces"_a.noconvert(), "forcing"_a);
@@ -230,7 +242,9 @@ void bind_recurrent(py::module_& m) {
   bind_descent<float>(m);
   bind_descent<double>(m);
   m.def("recurrent_simulate", &free_run, "cell"_a, "weights"_a.noconvert(), "noise"_a,
-        "u"_a.noconvert(), "y"_a.noconvert(), "keep_state"_a);
+        "u"_a.noconvert(), "y"_a.noconvert(), "from_start"_a);
+  m.def("recurrent_state", &state_after, "cell"_a, "weights"_a.noconvert(), "noise"_a,
+        "u"_a.noconvert(), "y"_a.noconvert());
   m.def("recurrent_ahead", &ahead, "cell"_a, "weights"_a.noconvert(), "noise"_a, "u"_a.noconvert(),
         "y"_a.noconvert(), "steps"_a, "history"_a);
   m.def("recurrent_step", &step, "cell"_a, "weights"_a.noconvert(), "noise"_a,

@@ -33,41 +33,64 @@ Cell::Cell(Index n_inputs, Index n_outputs, const std::vector<Index>& input_lags
   output = field(n_outputs);
   measured = field(n_outputs);
   input = field(n_inputs);
-  std::vector<Range> hidden;
-  for (size_t i = 0; i + 1 < hidden_sizes.size(); ++i) hidden.push_back(field(hidden_sizes[i]));
-  const Index n_context = has_context ? hidden_sizes[0] : 0;
-  const Index n_output_taps = n_outputs * std::ssize(output_lags);
-  const Index n_input_taps = n_inputs * std::ssize(input_lags);
-  const Index unpadded = width + n_context + n_output_taps + n_input_taps;
-  field(round_up(unpadded, 16) - unpadded);  // the last layer starts on a cache line
-  context = field(n_context);
-  output_taps = field(n_output_taps);
-  input_taps = field(n_input_taps);
-  if (!hidden_sizes.empty()) hidden.push_back(field(hidden_sizes.back()));
+  held = field(has_context && relax ? hidden_sizes[0] : 0);
+  output_taps.columns = field(n_outputs * std::ssize(output_lags));
+  field(n_inputs * std::ssize(input_lags));
+  layers.resize(hidden_sizes.size() + 1);
+  for (size_t l = 0; l < hidden_sizes.size(); ++l) {
+    field(padded(width) - width);
+    layers[l].columns = field(hidden_sizes[l]);
+    layers[l].activation = activation;
+  }
+  layers.back().columns = output;
+  if (has_context) context.columns = layers[0].columns;
+  add_taps(input_lags, output_lags);
+  connect(readout);
+  n_looped = n_output_taps() > 0 ? std::ssize(layers) : Index{has_context};
+}
 
-  const auto tap = [&](Range source, Index delay) {
-    for (Index column = source.begin; column < source.end; ++column)
+void Cell::add_taps(const std::vector<Index>& input_lags, const std::vector<Index>& output_lags) {
+  const auto add = [&](Range source, Index delay) {
+    for (Index column = source.begin; column < source.end; ++column) {
       taps.push_back({column, delay});
+    }
     depth = std::max(depth, delay);
   };
-  for (const Index lag : output_lags) tap(output, relax ? 0 : lag);
-  output_depth = depth;
-  for (const Index lag : input_lags) tap(input, lag);
-
-  const Range regressors{context.begin, input_taps.end};
-  const auto add_layer = [&](Range reads, Range writes, Activation f) {
-    const Index n_live = reads.size() - (reads.end == input_taps.end ? n_input_taps : 0);
-    layers.push_back({reads, writes, f, n_weights, n_live});
-    n_weights += (reads.size() + 1) * writes.size();
-  };
-  Range reads = regressors;
-  for (const Range writes : hidden) {
-    add_layer(reads, writes, activation);
-    reads = writes;
+  for (const Index lag : output_lags) {
+    const Index first = std::ssize(taps), past = relax ? 0 : (lag - 1) * output.size();
+    if (tap_runs.empty() || tap_runs.back().past + tap_runs.back().taps.size() != past) {
+      tap_runs.push_back({{first, first}, past});
+    }
+    tap_runs.back().taps.end += output.size();
+    add(output, relax ? 0 : lag);
   }
-  if (readout == Readout::linked) reads.begin = output_taps.begin;
-  add_layer(readout == Readout::peer ? regressors : reads, output, Activation());
-  n_looped = n_output_taps > 0 ? std::ssize(layers) : Index{has_context};
+  output_depth = depth;
+  for (const Index lag : input_lags) add(input, lag);
+}
+
+void Cell::connect(Readout readout) {
+  const Range all_taps{output_taps.columns.begin, output_taps.columns.begin + std::ssize(taps)};
+  for (size_t l = 0; l < layers.size(); ++l) {
+    Layer& layer = layers[l];
+    const Index units = layer.columns.size();
+    const auto link = [&](Source& source, Range columns, Index delay) {
+      if (source.columns.size() > 0) {
+        source.readers.push_back({layer.columns, n_weights + layer.n_reads * units, n_transposed});
+        n_transposed += units * padded(source.columns.size());
+      }
+      if (columns.size() > 0) layer.links.push_back({columns, delay, layer.n_reads});
+      layer.n_reads += columns.size();
+    };
+    const bool is_last = l + 1 == layers.size();
+    const bool is_first = l == 0 || (is_last && readout == Readout::peer);
+    if (is_first) link(context, relax ? held : context.columns, relax ? 0 : 1);
+    if (is_first || (is_last && readout == Readout::linked)) link(output_taps, all_taps, 0);
+    if (!is_first) link(layers[l - 1], layers[l - 1].columns, 0);
+    layer.offset = n_weights;
+    layer.packed = n_packed;
+    n_weights += (layer.n_reads + 1) * units;
+    n_packed += (layer.n_reads + 1) * padded(units);
+  }
 }
 
 }  // namespace axonal::recurrent

@@ -1,10 +1,9 @@
 // The sensitivities of a large context, with most of their arithmetic put off.
 //
 // Carrying ds/dw through a sample costs n^4 for n units, yet learning needs only one combination of
-// its rows. So ds/dw is held as coefficients on a basis: its rows as they were some samples ago,
-// and the direct terms of the samples since. Only the coefficients are carried, and the product is
-// taken about every sqrt(n) samples. The result is the same but for rounding, even while the
-// weights change.
+// its rows. So ds/dw is brought up to date only every n / 2 samples. In between, the combination is
+// traced back through the stored partial derivatives of the pending samples to the old ds/dw. That
+// costs n^3 a sample, and the result is the same but for rounding, even while the weights change.
 #pragma once
 
 #include "recurrent/sensitivity.hpp"
@@ -15,26 +14,35 @@ namespace axonal::recurrent {
 template <class T>
 class DeferredSensitivities {
  public:
-  explicit DeferredSensitivities(const Cell& cell);
+  /// At most `n_samples` will follow.
+  DeferredSensitivities(const Cell& cell, Index n_samples);
 
   void advance(const Linearisation<T>& local);
   void gradient(const T* errors, T* out);
-  void force(Tape<T>& tape, Index step, Index count) { coefficients_.force(tape, step, count); }
+  void force(Tape<T>& tape, Index step, Index count);
   void save(MatrixView<T> state);
   void restore(MatrixView<const T> state) { copy(state, basis_.view()); }
 
  private:
-  /// The rows of ds/dw that these coefficients stand for.
-  void expand(MatrixView<const T> coefficients, MatrixView<T> out) const;
-  void restart();
+  /// The first row of the basis for the outputs of a pending sample, or of an earlier one if < 0.
+  Index row_of(Index sample) const;
+
+  /// For each of the first `n_rows` combinations, the derivatives by the feedback that this pending
+  /// sample read. Those of sample `pending_` weigh the latest context.
+  MatrixView<T> adjoints(Index sample, Index n_rows);
+
+  void clear_combinations(Index n_rows);
+  void trace_back(Index n_rows);
+  void expand(MatrixView<T> out);
 
   const Cell& cell_;
-  Index n_rows_, period_, pending_ = 0;
+  Index period_, pending_ = 0;
   Matrix<T> basis_;  ///< The old ds/dw, then the outputs' direct terms of each pending sample.
-  Matrix<T> reads_;  ///< What the first layer read at each pending sample, and a one.
-  /// A column for each row of the basis, then one for each pending sample and context unit.
-  Sensitivities<T> coefficients_;
-  Matrix<T> gathered_, next_basis_;
+  Matrix<T> next_basis_;
+  std::vector<Index> forced_at_;  ///< For each row of the basis, the first sample that it misses.
+  Matrix<T> transitions_, reads_, slopes_;  ///< Of the pending samples.
+  Matrix<T> coefficients_;                  ///< Of each combination, on the rows of the basis.
+  Matrix<T> adjoints_;                      ///< By combination, then by sample.
 };
 
 }  // namespace axonal::recurrent

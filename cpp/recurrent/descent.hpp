@@ -15,23 +15,23 @@ struct Descent {
   Optimizer<T> optimizer;
   MatrixView<const T> prior;  ///< (2, n_weights), or empty
 
-  /// Takes one step. `gradient` and `scratch` have the weights' length, and are overwritten.
-  void step(T* gradient, T* scratch) const {
-    UpdateRule rule = optimizer.rule_at((*optimizer.steps)++);
-    const Range range{0, std::ssize(optimizer.weights)};
+  /// Step number `number`, for the weights in `range`. `gradient` and `scratch` have the weights'
+  /// length, and that range of them is overwritten.
+  void step(Index number, Range range, T* gradient, T* scratch) const {
+    UpdateRule rule = optimizer.rule_at(number);
     if (!prior.data) {
-      optimizer.update(rule, range, gradient);
+      optimizer.update(rule, range, gradient + range.begin);
       return;
     }
     T* weights = optimizer.weights.data();
     const T *centre = prior[0], *spread = prior[1];
     const auto l2 = static_cast<T>(std::exchange(rule.l2, 0));
-    for (Index i = 0; l2 > 0 && i < range.size(); ++i) {
+    for (Index i = range.begin; l2 > 0 && i < range.end; ++i) {
       gradient[i] += l2 * (weights[i] - centre[i]) / (spread[i] * spread[i]);
     }
-    std::copy_n(weights, range.size(), scratch);
-    optimizer.update(rule, range, gradient);
-    for (Index i = 0; i < range.size(); ++i) {
+    std::copy_n(weights + range.begin, range.size(), scratch + range.begin);
+    optimizer.update(rule, range, gradient + range.begin);
+    for (Index i = range.begin; i < range.end; ++i) {
       weights[i] = scratch[i] + std::min<T>(spread[i], 1) * (weights[i] - scratch[i]);
     }
   }

@@ -14,10 +14,8 @@ struct Noise {
 
 class KalmanFilter {
  public:
-  KalmanFilter(const Cell& cell, const double* weights, Noise noise);
-
-  /// The order of the covariance matrix.
-  static Index order(const Cell& cell) { return Sensitivities<double>::state_rows(cell); }
+  /// `weights` has transposes.
+  KalmanFilter(const Weights<double>& weights, Noise noise);
 
   MatrixView<double> covariance() { return covariance_.view(); }
 
@@ -30,11 +28,12 @@ class KalmanFilter {
   void condition(Tape<double>& tape, Index step, Index output);
 
   const Cell& cell_;
+  const kernels::ShortSums<double>& kernel_;
   Noise noise_;
   Linearisation<double> local_;
-  Matrix<double> covariance_, next_;     ///< Of the context, then the outputs from the latest back.
-  Matrix<double> transition_, product_;  ///< (order, produced) and (produced, order)
-  Buffer<double> gain_;
+  Matrix<double> covariance_, next_;  ///< Of the context, then the outputs from the latest back.
+  Matrix<double> product_, turned_;   ///< (produced, order), and its transpose
+  Matrix<double> gain_;               ///< The gain, and the column of the covariance behind it.
 };
 
 }  // namespace axonal::recurrent

@@ -21,14 +21,16 @@ double piece_squares(const Cell& cell, Tape<double>& tape, const Recordings<doub
        first += tape.capacity()) {
     poll_interrupt();
     const Index n = std::min(tape.capacity(), piece.end - first);
-    for (Index i = 0; i < n; ++i) tape.load(i, 0, data.inputs[first + i], data.outputs[first + i]);
+    tape.load(0, 0, data.inputs.slice({first, first + n}), data.outputs.slice({first, first + n}));
     tape.run(n, first - piece.begin, forcing, [&](Range steps) {
-      for (Index step = std::max(steps.begin, piece.scored - first); step < steps.end; ++step) {
-        for (Index j = 0; j < cell.output.size(); ++j) {
+      double sum = 0;
+      for (Index j = 0; j < cell.output.size(); ++j) {
+        for (Index step = std::max(steps.begin, piece.scored - first); step < steps.end; ++step) {
           const double error = error_of(cell, tape.row(step), j);
-          squares += error * error;
+          sum += error * error;
         }
       }
+      squares += sum;
     });
     tape.rewind(n);
   }
@@ -43,9 +45,10 @@ class JacobianStream {
       : cell_(cell),
         data_(data),
         forcing_(forcing),
-        tape_(cell, weights, 1, Tape<double>::streaming_capacity(cell)),
-        local_(cell, weights, true),
-        sensitivities_(cell, cell.n_weights) {}
+        weights_(cell, weights, true),
+        tape_(weights_, 1, Tape<double>::streaming_capacity(cell)),
+        local_(weights_, true),
+        sensitivities_(cell) {}
 
   bool finished() const { return piece_ == data_.pieces.size(); }
 
@@ -83,15 +86,15 @@ class JacobianStream {
     }
     tape_.load(step_, 0, data_.inputs[sample], data_.outputs[sample]);
     tape_.advance({step_, step_ + 1});
-    const double* signals = tape_.row(step_++);
-    local_.update(signals);
+    local_.update(tape_, step_);
     sensitivities_.advance(local_);
-    return signals;
+    return tape_.row(step_++);
   }
 
   const Cell& cell_;
   const Recordings<double>& data_;
   Forcing forcing_;
+  Weights<double> weights_;
   Tape<double> tape_;
   Linearisation<double> local_;
   Sensitivities<double> sensitivities_;
@@ -106,8 +109,9 @@ double sum_of_squares(const Cell& cell, const double* weights, const Recordings<
   // A lone sample waits on latency, and takes as long as a few thousand operations in a product.
   const int n_threads = threads_for(total_length(data) * (4e3 + 2.0 * cell.n_weights));
   const Index n_pieces = std::ssize(data.pieces);
+  const Weights<double> packed(cell, weights, false);
   const auto add = [&](double& sum, Range pieces, int) {
-    Tape<double> tape(cell, weights, 1, Tape<double>::streaming_capacity(cell));
+    Tape<double> tape(packed, 1, Tape<double>::streaming_capacity(cell));
     for (Index i = pieces.begin; i < pieces.end; ++i) {
       sum += piece_squares(cell, tape, data, data.pieces[i], forcing);
     }
@@ -125,7 +129,7 @@ void normal_equations(const Cell& cell, const double* weights, const Recordings<
   const Index n_sums =
       std::min<Index>(8, partial_sum_count(static_cast<Index>(n_rows) / (8 * block) + 1,
                                            NormalEquations::bytes(n_columns)));
-  const int n_threads = n_sums > 1 ? threads_for(n_rows * n_columns * n_columns) : 1;
+  const int n_threads = threads_for(n_rows * n_columns * n_columns);
   std::vector<NormalEquations> sums(n_sums, NormalEquations(n_columns));
   Matrix<double> blocks(2 * n_sums * block, n_columns);
   std::vector<Index> filled(2 * n_sums);

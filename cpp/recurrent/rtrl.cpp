@@ -9,9 +9,10 @@ template <class T>
 void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> inputs,
           MatrixView<const T> outputs, Forcing forcing, Index unscored, Stream<T> stream,
           MatrixView<T> predictions) {
-  const T* weights = descent.optimizer.weights.data();
-  Tape<T> tape(cell, weights, 1, std::min(inputs.rows, Tape<T>::streaming_capacity(cell)));
-  Linearisation<T> local(cell, weights, true);
+  const T* flat = descent.optimizer.weights.data();
+  Weights<T> weights(cell, flat, true);
+  Tape<T> tape(weights, 1, std::min(inputs.rows, Tape<T>::streaming_capacity(cell)));
+  Linearisation<T> local(weights, true);
   Buffer<T> errors(cell.output.size()), gradient(cell.n_weights), scratch(cell.n_weights);
 
   const auto learn = [&](auto sensitivities) {
@@ -30,7 +31,7 @@ void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> input
       sensitivities.force(tape, step, forced);
       tape.load(step, 0, inputs[sample], outputs[sample]);
       tape.advance({step, step + 1});
-      local.update(tape.row(step));
+      local.update(tape, step);
       sensitivities.advance(local);
       bool measured = false;
       for (Index j = 0; j < cell.output.size(); ++j) {
@@ -40,14 +41,18 @@ void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> input
       }
       if (!measured || position < unscored) continue;
       sensitivities.gradient(errors.data(), gradient.data());
-      descent.step(gradient.data(), scratch.data());
+      descent.step((*descent.optimizer.steps)++, {0, cell.n_weights}, gradient.data(),
+                   scratch.data());
+      weights.assign(flat);
     }
     tape.save(step, 0, stream.state);
     sensitivities.save(stream.sensitivities);
   };
   // Below this size, deferring saves less than its bookkeeping costs.
-  if (cell.context.size() >= 16 && !cell.relax) return learn(DeferredSensitivities<T>(cell));
-  learn(Sensitivities<T>(cell, cell.n_weights));
+  if (cell.n_context() >= 16 && !cell.relax) {
+    return learn(DeferredSensitivities<T>(cell, inputs.rows));
+  }
+  learn(Sensitivities<T>(cell));
 }
 
 template void rtrl(const Cell&, const Descent<float>&, MatrixView<const float>,

@@ -11,7 +11,7 @@ template <class T>
 struct Stream {
   Index position;               ///< Samples seen so far.
   T* state;                     ///< (cell.state_size())
-  MatrixView<T> sensitivities;  ///< (Sensitivities::state_rows, n_weights)
+  MatrixView<T> sensitivities;  ///< (cell.order(), n_weights)
 };
 
 /// Predicts each sample, then descends half its squared error. The first `unscored` samples of the

@@ -3,171 +3,178 @@
 #include <utility>
 
 #include "kernels/matmul.hpp"
-#include "kernels/vector.hpp"
 
 namespace axonal::recurrent {
 
 template <class T>
-Linearisation<T>::Linearisation(const Cell& cell, const T* weights, bool by_weights)
-    : cell_(cell),
+Linearisation<T>::Linearisation(const Weights<T>& weights, bool by_weights)
+    : cell_(weights.cell),
       weights_(weights),
       by_weights_(by_weights),
-      transition_(cell.feedback().size(), cell.context.size() + cell.output.size()),
-      direct_(by_weights ? cell.output.size() : 0, cell.n_weights),
-      adjoint_(cell.width),
-      slopes_(cell.context.size()),
-      ones_(cell.context.size(), 1) {}
-
-template <class T>
-void Linearisation<T>::update(const T* signals) {
-  signals_ = signals;
-  if (const Index n = cell_.context.size(); n > 0) {
-    const Layer& layer = cell_.layers[0];
-    kernels::get<kernels::Activations<T>>().chain(
-        layer.activation, as_matrix(signals + layer.writes.begin, 1, n),
-        as_matrix(ones_.data(), 1, n), as_matrix(slopes_.data(), 1, n));
-    kernels::get<kernels::Vectors<T>>().multiply(layer.block(weights_).top(layer.n_live),
-                                                 {slopes_.data(), layer.n_live, n, 0},
-                                                 transition_.view().columns({0, n}));
-  }
-  for (Index output = 0; output < cell_.output.size(); ++output) reverse(output);
+      deltas_(cell_.output.size(), cell_.width),
+      transition_(cell_.n_context() + cell_.output.size(),
+                  padded(cell_.n_context()) + cell_.n_output_taps()),
+      direct_(by_weights ? cell_.output.size() : 0, cell_.n_weights + padded(1)),
+      slopes_(padded(cell_.n_context())),
+      ones_(slopes_.size(), 1),
+      reads_(by_weights && cell_.n_context() > 0 ? cell_.layers[0].n_reads + 1 : 0, 1),
+      terms_(cell_.tap_runs.size() + 1) {
+  for (Index j = 0; j < cell_.output.size(); ++j) deltas_[j][j] = 1;
 }
 
-/// Back-propagates one output through the layers of its own sample.
 template <class T>
-void Linearisation<T>::reverse(Index output) {
-  T* adjoint = adjoint_.data();
-  std::ranges::fill(adjoint_, 0);
-  const Layer& last = cell_.layers.back();
-  for (Index i = 0; i < last.reads.size(); ++i) {
-    adjoint[last.reads.begin + i] = last.block(weights_)[i][output];
-  }
-  if (by_weights_) {
-    const MatrixView<T> direct = last.block(direct_[output]);
-    for (Index i = 0; i < last.reads.size(); ++i)
-      direct[i][output] = signals_[last.reads.begin + i];
-    direct[last.reads.size()][output] = 1;
-  }
-
+void Linearisation<T>::update(Tape<T>& tape, Index step) {
+  const Index n = cell_.n_context(), m = cell_.output.size();
+  const T* signals = tape.row(step);
+  const MatrixView<T> deltas = deltas_.view(), of_outputs = transition_.view().slice({n, n + m});
   for (Index l = std::ssize(cell_.layers) - 2; l >= 0; --l) {
-    const Layer& layer = cell_.layers[l];
-    const Index n = layer.writes.size(), n_reads = layer.reads.size();
-    if (layer.writes.end != last.reads.end && l == std::ssize(cell_.layers) - 2) break;  // unread
-    const MatrixView<T> delta = as_matrix(adjoint + layer.writes.begin, 1, n);
-    kernels::get<kernels::Activations<T>>().chain(
-        layer.activation, as_matrix(signals_ + layer.writes.begin, 1, n), delta, delta);
-    matmul(layer.block(weights_).top(layer.n_live), as_matrix(delta.data, n, 1),
-           as_matrix(adjoint + layer.reads.begin, layer.n_live, 1), {.accumulate = true});
-    if (!by_weights_) continue;
-    const MatrixView<T> direct = layer.block(direct_[output]);
-    for (Index i = 0; i < n_reads; ++i) {
-      const T signal = signals_[layer.reads.begin + i];
-      for (Index j = 0; j < n; ++j) direct[i][j] = signal * delta.data[j];
+    if (cell_.layers[l].readers.empty()) continue;
+    weights_.reverse(cell_.layers[l], {signals, m, cell_.width, 0}, deltas, {});
+  }
+  if (cell_.n_output_taps() > 0) {
+    weights_.reverse(cell_.output_taps, deltas, of_outputs.columns({padded(n), of_outputs.cols}));
+  }
+  if (n > 0) {
+    weights_.reverse(cell_.context, deltas, of_outputs.columns({0, n}));
+    update_context(signals);
+  }
+  if (by_weights_) update_direct(signals, tape.step_stride());
+}
+
+/// The context's rows of the transition are its weights times its slopes.
+template <class T>
+void Linearisation<T>::update_context(const T* signals) {
+  const Index n = cell_.n_context();
+  const kernels::Finish<T> slope{.start = ones_.data(),
+                                 .activation = cell_.layers[0].activation,
+                                 .values = signals + cell_.context.columns.begin};
+  weights_.kernel.combine({}, slope, as_matrix(slopes_.data(), 1, n));
+  const auto scale = [&](const Source& source, Index first) {
+    if (source.readers.empty()) return;
+    const MatrixView<const T> rows = weights_.transpose(source, source.readers[0]);
+    weights_.kernel.scale_rows(slopes(), rows.data, rows.stride,
+                               transition_.view().top(n).columns({first, first + rows.cols}));
+  };
+  scale(cell_.context, 0);
+  scale(cell_.output_taps, padded(n));
+}
+
+template <class T>
+void Linearisation<T>::update_direct(const T* signals, Index step_stride) {
+  const auto read = [&](const Link& link) {
+    return signals + link.columns.begin - link.delay * step_stride;
+  };
+  for (Index j = 0; j < cell_.output.size(); ++j) {
+    // Outer products, in ascending order: each spills zeros over what is written next.
+    for (const Layer& layer : std::span(cell_.layers).first(cell_.layers.size() - 1)) {
+      if (layer.readers.empty()) continue;
+      const MatrixView<T> block = layer.block(direct_[j]);
+      const T *delta = deltas_[j] + layer.columns.begin, one = 1;
+      for (const Link& link : layer.links) {
+        const Range rows{link.row, link.row + link.columns.size()};
+        weights_.kernel.scale_rows(read(link), delta, 0, block.slice(rows));
+      }
+      weights_.kernel.scale_rows(&one, delta, 0, block.slice({layer.n_reads, block.rows}));
     }
-    std::copy_n(delta.data, n, direct[n_reads]);
+    const MatrixView<T> block = cell_.layers.back().block(direct_[j]);
+    for (const Link& link : cell_.layers.back().links) {
+      const T* values = read(link);
+      for (Index i = 0; i < link.columns.size(); ++i) block[link.row + i][j] = values[i];
+    }
+    block[block.rows - 1][j] = 1;
   }
-
-  for (Index i = 0; i < cell_.feedback().size(); ++i) {
-    transition_[i][cell_.context.size() + output] = adjoint[cell_.context.begin + i];
-  }
-}
-
-template <class T>
-void Linearisation<T>::add_direct(MatrixView<T> out) const {
-  const Index n = cell_.context.size();
-  kernels::get<kernels::Vectors<T>>().add_scaled(1, direct(), out.slice({n, out.rows}));
-  for (Index j = 0; j < n; ++j) {
-    T* weight = out[j] + j;
-    for (const T signal : reads()) *std::exchange(weight, weight + n) += slopes_[j] * signal;
-    *weight += slopes_[j];
+  if (reads_.empty()) return;
+  for (const Link& link : cell_.layers[0].links) {
+    std::copy_n(read(link), link.columns.size(), reads_.data() + link.row);
   }
 }
 
 template <class T>
-Sensitivities<T>::Sensitivities(const Cell& cell, Index n_columns)
+void Linearisation<T>::carry(Range rows, MatrixView<const T> context, MatrixView<const T> past,
+                             MatrixView<const T> start, MatrixView<T> out) {
+  const MatrixView<const T> left = transition().slice(rows);
+  const T* by_taps = left.data + padded(context.rows);
+  kernels::Term<T>* end = terms_.data();
+  if (context.rows > 0)
+    *end++ = {left.data, left.stride, context.rows, context.data, context.stride};
+  for (const TapRun& run : cell_.tap_runs) {
+    *end++ = {by_taps + run.taps.begin, left.stride, run.taps.size(), past[run.past], past.stride};
+  }
+  weights_.kernel.combine({terms_.data(), end}, {.start = start.data, .start_stride = start.stride},
+                          out);
+}
+
+template <class T>
+Sensitivities<T>::Sensitivities(const Cell& cell)
     : cell_(cell),
-      n_columns_(n_columns),
-      now_(cell.context.size() + std::max(cell.output_taps.size(), cell.output.size()), n_columns),
-      next_(now_),
-      ring_(cell.output_depth * cell.output.size(), n_columns),
-      before_(cell.relax ? cell.context.size() + cell.output.size() : 0, n_columns) {}
+      context_(cell.n_context(), cell.n_weights),
+      next_context_(context_),
+      history_((2 * cell.output_depth + 8) * cell.output.size(), cell.n_weights),
+      latest_((cell.output_depth + 8) * cell.output.size()),
+      watched_(cell.relax ? cell.order() : 0, cell.n_weights),
+      before_(watched_) {}
 
 template <class T>
-MatrixView<T> Sensitivities<T>::past(Index delay) {
-  Index slot = latest_ + delay - 1;
-  if (slot >= cell_.output_depth) slot -= cell_.output_depth;
-  return ring_.view().slice({slot * cell_.output.size(), (slot + 1) * cell_.output.size()});
+void Sensitivities<T>::cycle(Linearisation<T>& local) {
+  const Index n = cell_.n_context(), m = cell_.output.size();
+  if (latest_ == 0) {
+    const MatrixView<T> top = past();
+    latest_ = history_.view().rows - top.rows;
+    copy(top, past());
+  }
+  const MatrixView<T> earlier = past();
+  latest_ -= m;
+  local.carry({n, n + m}, context_.view(), earlier, local.direct(), outputs());
+  if (n == 0) return;
+  local.carry({0, n}, context_.view(), earlier, {}, next_context_.view());
+  std::swap(context_, next_context_);
+  const std::span<const T> reads = local.reads();
+  for (Index j = 0; j < n; ++j) {
+    T* weight = context_[j] + j;
+    const T slope = local.slopes()[j];
+    for (const T signal : reads) *std::exchange(weight, weight + n) += slope * signal;
+  }
 }
 
 template <class T>
-void Sensitivities<T>::carry(MatrixView<const T> transition, Index n_active,
-                             FunctionRef<void(MatrixView<T>)> add_direct) {
-  const Index n = cell_.context.size(), m = cell_.output.size();
-  const MatrixView<T> fed = now_.view().top(cell_.feedback().size()).columns({0, n_active});
-  for (Index i = 0; i < cell_.output_taps.size(); i += m) {
-    copy(past(std::max<Index>(cell_.taps[i].delay, 1)).columns({0, n_active}),
-         fed.slice({n + i, n + i + m}));
-  }
-  const MatrixView<T> produced = next_.view().top(n + m).columns({0, n_active});
-  matmul(transposed(transition), fed, produced);
-  add_direct(produced);
-  latest_ = (latest_ == 0 ? cell_.output_depth : latest_) - 1;
-  copy(produced.slice({n, n + m}), past(1));
-  std::swap(now_, next_);
+void Sensitivities<T>::advance(Linearisation<T>& local) {
+  if (!cell_.relax) return cycle(local);
+  // At an equilibrium the derivatives are one too. They settle at the rate that the state did.
+  const auto once = [&] {
+    cycle(local);
+    save(watched_.view());
+  };
+  settle<T>(once, watched_.view(), before_.view(), 2 * kTrainingCycles);
 }
 
 template <class T>
 void Sensitivities<T>::gradient(const T* errors, T* out) {
-  matmul(as_matrix(errors, 1, cell_.output.size()), outputs(), as_matrix(out, 1, n_columns_));
-}
-
-template <class T>
-void Sensitivities<T>::advance(const Linearisation<T>& local) {
-  const auto cycle = [&] {
-    carry(local.transition(), n_columns_, [&](MatrixView<T> out) { local.add_direct(out); });
-  };
-  if (!cell_.relax) return cycle();
-  // At an equilibrium the derivatives are one too. They settle at the rate that the state did. Two
-  // cycles bring the watched buffer back.
-  const auto two_cycles = [&] {
-    cycle();
-    cycle();
-  };
-  settle<T>(two_cycles, now_.view().top(before_.view().rows), before_.view(), kTrainingCycles);
+  matmul(as_matrix(errors, 1, cell_.output.size()), outputs(), as_matrix(out, 1, cell_.n_weights));
 }
 
 template <class T>
 void Sensitivities<T>::force(Tape<T>& tape, Index step, Index count) {
-  for (Index delay = 1; delay <= std::min(count, cell_.output_depth); ++delay) {
-    const T* measured = tape.row(step - delay) + cell_.measured.begin;
-    for (Index j = 0; j < cell_.output.size(); ++j) {
-      if (!std::isnan(measured[j])) std::fill_n(past(delay)[j], n_columns_, 0);
-    }
-  }
+  tape.for_each_measured(step, count, [&](Index delay, Index, Index j) {
+    std::fill_n(past()[(delay - 1) * cell_.output.size() + j], cell_.n_weights, 0);
+  });
 }
 
 template <class T>
 void Sensitivities<T>::clear() {
-  fill(now_.view(), 0);
-  fill(next_.view(), 0);
-  fill(ring_.view(), 0);
+  fill(context_.view(), 0);
+  fill(past(), 0);
 }
 
 template <class T>
 void Sensitivities<T>::save(MatrixView<T> state) {
-  const Index n = cell_.context.size(), m = cell_.output.size();
-  copy(now_.view().top(n), state);
-  for (Index i = 0; i < cell_.output_depth; ++i) {
-    copy(past(i + 1), state.slice({n + i * m, state.rows}));
-  }
+  copy(context_.view(), state);
+  copy(past(), state.slice({cell_.n_context(), state.rows}));
 }
 
 template <class T>
 void Sensitivities<T>::restore(MatrixView<const T> state) {
-  const Index n = cell_.context.size();
-  latest_ = 0;
-  copy(state.top(n), now_.view());
-  copy(state.slice({n, state.rows}), ring_.view());
+  copy(state.top(cell_.n_context()), context_.view());
+  copy(state.slice({cell_.n_context(), state.rows}), past());
 }
 
 template class Linearisation<float>;

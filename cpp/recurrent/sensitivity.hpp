@@ -1,8 +1,8 @@
 // Exact derivatives carried forward in time (Williams and Zipser).
 //
-// Let s be what a sample produces, the context's source and then the outputs, and z the feedback
-// that it reads. Then ds/dw = (partial s / partial z) dz/dw + partial s / partial w, and dz/dw is
-// made of the ds/dw of earlier samples.
+// Let s be what a sample produces, the next context and then the outputs, and z the feedback that
+// it reads. Then ds/dw = (partial s / partial z) dz/dw + partial s / partial w, and dz/dw is made
+// of the ds/dw of earlier samples.
 #pragma once
 
 #include "recurrent/tape.hpp"
@@ -13,83 +13,79 @@ namespace axonal::recurrent {
 template <class T>
 class Linearisation {
  public:
-  /// Without `by_weights`, only `transition` is computed.
-  Linearisation(const Cell& cell, const T* weights, bool by_weights);
+  /// `weights` has transposes. Without `by_weights`, only the transition is computed.
+  Linearisation(const Weights<T>& weights, bool by_weights);
 
-  /// Linearises about a computed row, which must outlive the use of the result.
-  void update(const T* signals);
+  /// Linearises about a computed step of lane 0.
+  void update(Tape<T>& tape, Index step);
 
-  /// partial s / partial z, transposed: (feedback, context + outputs).
+  /// partial s / partial z: (context + outputs, feedback). The columns of the output taps start at
+  /// `padded(n_context)`.
   MatrixView<const T> transition() const { return transition_.view(); }
 
+  /// out = start + these rows of the transition, times z. Each row of z is a row of `context`, or
+  /// of `past`, which holds the outputs from the latest back. All are padded.
+  void carry(Range rows, MatrixView<const T> context, MatrixView<const T> past,
+             MatrixView<const T> start, MatrixView<T> out);
+
   /// partial outputs / partial w: (outputs, n_weights).
-  MatrixView<const T> direct() const { return direct_.view(); }
+  MatrixView<const T> direct() const { return direct_.view().columns({0, cell_.n_weights}); }
 
   /// The context's direct term is sparse: weight (i, j) of the first layer, which starts the
-  /// vector, acts on unit j alone, by reads[i] slopes[j].
-  std::span<const T> reads() const {
-    const Range range = cell_.layers[0].reads;
-    return {signals_ + range.begin, signals_ + range.end};
-  }
+  /// vector, acts on unit j alone, by reads[i] slopes[j]. The last read is the bias's one.
+  std::span<const T> reads() const { return reads_; }
   const T* slopes() const { return slopes_.data(); }
 
-  /// Adds partial s / partial w to `out`, (context + outputs, n_weights).
-  void add_direct(MatrixView<T> out) const;
-
  private:
-  void reverse(Index output);
+  void update_context(const T* signals);
+  void update_direct(const T* signals, Index step_stride);
 
   const Cell& cell_;
-  const T* weights_;
-  const T* signals_ = nullptr;
+  const Weights<T>& weights_;
   bool by_weights_;
-  Matrix<T> transition_;
-  Matrix<T> direct_;
-  Buffer<T> adjoint_, slopes_, ones_;
+  Matrix<T> deltas_;  ///< A row of signals for each output: its derivatives by the weighted sums.
+  Matrix<T> transition_, direct_;
+  Buffer<T> slopes_, ones_;
+  std::vector<T> reads_;
+  std::vector<kernels::Term<T>> terms_;
 };
 
-/// ds/dw, or the derivatives by any other `n_columns` quantities.
+/// ds/dw.
 template <class T>
 class Sensitivities {
  public:
-  Sensitivities(const Cell& cell, Index n_columns);
-
-  /// The rows of a saved state: the context, then the outputs from the latest back.
-  static Index state_rows(const Cell& cell) {
-    return cell.context.size() + cell.output_depth * cell.output.size();
-  }
+  explicit Sensitivities(const Cell& cell);
 
   /// Moves on by one sample.
-  void advance(const Linearisation<T>& local);
-
-  /// One cycle of the first `n_active` columns; the others must be zero.
-  void carry(MatrixView<const T> transition, Index n_active,
-             FunctionRef<void(MatrixView<T>)> add_direct);
+  void advance(Linearisation<T>& local);
 
   /// out = sum_j errors[j] outputs()[j]
   void gradient(const T* errors, T* out);
 
-  /// The derivatives of the latest outputs: (outputs, columns).
-  MatrixView<T> outputs() { return past(1); }
+  /// The derivatives of the latest outputs: (outputs, n_weights).
+  MatrixView<T> outputs() { return past().top(cell_.output.size()); }
 
   /// Follows `tape.force(step, count)`: a measured output depends on no weight.
   void force(Tape<T>& tape, Index step, Index count);
 
   void clear();
 
-  /// state: (state_rows, n_columns).
+  /// state: (cell.order(), n_weights).
   void save(MatrixView<T> state);
   void restore(MatrixView<const T> state);
 
  private:
-  MatrixView<T> past(Index delay);
+  /// The derivatives of the outputs, from the latest back.
+  MatrixView<T> past() {
+    return history_.view().slice({latest_, latest_ + cell_.output_depth * cell_.output.size()});
+  }
+  void cycle(Linearisation<T>& local);
 
   const Cell& cell_;
-  Index n_columns_;
-  Matrix<T> now_, next_;  ///< dz/dw, and room for ds/dw, which starts with the next context.
-  Matrix<T> ring_;        ///< The derivatives of past outputs.
-  Matrix<T> before_;
-  Index latest_ = 0;
+  Matrix<T> context_, next_context_;
+  Matrix<T> history_;  ///< `past` slides up through it, and is then moved back down.
+  Index latest_;
+  Matrix<T> watched_, before_;  ///< For a relaxation.
 };
 
 }  // namespace axonal::recurrent

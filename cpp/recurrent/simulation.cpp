@@ -11,10 +11,10 @@ bool is_complete(const double* values, Index n) {
 
 }  // namespace
 
-Simulator::Simulator(const Model& model, Index length)
+Simulator::Simulator(const Model& model, Index length, bool measures)
     : model_(model),
-      tape_(model.cell, model.weights, 1,
-            std::clamp<Index>(length, 1, Tape<double>::streaming_capacity(model.cell)),
+      weights_(model.cell, model.weights, measures && model.filters()),
+      tape_(weights_, 1, std::clamp<Index>(length, 1, Tape<double>::streaming_capacity(model.cell)),
             kSimulationCycles) {}
 
 /// Makes room, and returns how many of `n_steps` fit.
@@ -28,8 +28,7 @@ Index Simulator::reserve(Index n_steps) {
 
 KalmanFilter& Simulator::filter() {
   if (filter_) return *filter_;
-  const MatrixView<double> covariance =
-      filter_.emplace(model_.cell, model_.weights, model_.noise).covariance();
+  const MatrixView<double> covariance = filter_.emplace(weights_, model_.noise).covariance();
   if (saved_covariance_ && saved_covariance_[0] > 0) {
     copy(as_matrix(saved_covariance_, covariance.rows, covariance.cols), covariance);
   }
@@ -38,7 +37,8 @@ KalmanFilter& Simulator::filter() {
 
 void Simulator::expect(const double* values, Index n) {
   for (Index j = 0; j < n; ++j) {
-    if (std::abs(values[j]) > largest_given_) largest_given_ = std::abs(values[j]);
+    if (std::abs(values[j]) > largest_given_) [[unlikely]]
+      largest_given_ = std::abs(values[j]);
   }
 }
 
@@ -52,7 +52,7 @@ void Simulator::run(MatrixView<const double> inputs, MatrixView<double> out) {
   if (position_ == 0 && inputs.rows > 0) tape_.start(0, inputs[0], nullptr);
   for (Index first = 0; first < inputs.rows;) {
     const Index n = reserve(inputs.rows - first);
-    for (Index i = 0; i < n; ++i) tape_.load(step_ + i, 0, inputs[first + i], nullptr);
+    tape_.load(step_, 0, inputs.slice({first, first + n}), {});
     tape_.advance({step_, step_ + n});
     for (Index i = 0; i < n; ++i) {
       const double* outputs = tape_.row(step_ + i);
@@ -71,29 +71,42 @@ void Simulator::measure(const double* measured) {
   double* slot = tape_.row(step_ - 1) + cell.measured.begin;
   const auto is_missing = [](double x) { return std::isnan(x); };
   if (position_ == 0 || !std::all_of(slot, slot + cell.output.size(), is_missing)) return;
-  std::copy_n(measured, cell.output.size(), slot);
+  for (Index j = 0; j < cell.output.size(); ++j) slot[j] = measured[j];
   expect(measured, cell.output.size());
   // Until the delay line is full the network's outputs mean little, so the filter waits.
-  if (model_.filters() && (position_ > cell.depth || cell.context.size() > 0)) {
+  if (model_.filters() && (position_ > cell.depth || cell.n_context() > 0)) {
     filter().correct(tape_, step_ - 1);
   } else {
     tape_.force(step_, 1);
   }
 }
 
-void Simulator::track(const double* input, const double* measured) {
+void Simulator::track(const double* input, const double* measured, double* predicted) {
   const Cell& cell = model_.cell;
   if (position_ == 0) tape_.start(0, input, measured);
   reserve(1);
   tape_.load(step_, 0, input, nullptr);
-  const bool replaced =
-      !model_.filters() && cell.context.size() == 0 && is_complete(measured, cell.output.size());
-  if (!replaced) tape_.advance({step_, step_ + 1});
+  if (predicted || !model_.is_replaceable() || !is_complete(measured, cell.output.size())) {
+    tape_.advance({step_, step_ + 1});
+  }
   ++step_;
+  for (Index j = 0; predicted && j < cell.output.size(); ++j) predicted[j] = outputs()[j];
   ++position_;
   expect(input, cell.input.size());
   measure(measured);
   check(outputs(), position_ - 1);
+}
+
+void Simulator::catch_up(MatrixView<const double> inputs, MatrixView<const double> measured) {
+  Index first = measured.rows - model_.cell.depth;
+  const bool forgets = first > 0 && model_.is_replaceable() &&
+                       is_complete(measured[first], model_.cell.depth * measured.cols);
+  if (forgets) {
+    expect(inputs.data, first * inputs.cols);
+    expect(measured.data, first * measured.cols);
+    position_ += first;
+  }
+  for (Index t = forgets ? first : 0; t < measured.rows; ++t) track(inputs[t], measured[t]);
 }
 
 void Simulator::save(double* state) {
@@ -116,13 +129,17 @@ void Simulator::restore(const double* state) {
 
 void simulate(const Model& model, MatrixView<const double> inputs,
               MatrixView<const double> measured, MatrixView<double> out, double* state) {
-  Simulator simulator(model, inputs.rows);
-  for (Index t = 0; t < measured.rows; ++t) {
-    simulator.track(inputs[t], measured[t]);
-    std::copy_n(simulator.outputs(), out.cols, out[t]);
-  }
+  Simulator simulator(model, inputs.rows, measured.rows > 0);
   const Range rest{measured.rows, inputs.rows};
-  simulator.run(inputs.slice(rest), out.slice(rest));
+  if (out.rows == rest.size()) {
+    simulator.catch_up(inputs, measured);
+  } else {
+    for (Index t = 0; t < measured.rows; ++t) {
+      simulator.track(inputs[t], measured[t]);
+      std::copy_n(simulator.outputs(), out.cols, out[t]);
+    }
+  }
+  simulator.run(inputs.slice(rest), out.slice({out.rows - rest.size(), out.rows}));
   if (state) simulator.save(state);
 }
 
@@ -134,16 +151,24 @@ void predict_ahead(const Model& model, MatrixView<const double> inputs,
   const Cell& cell = model.cell;
   const Range origins{history, inputs.rows - steps + 1};
   if (origins.size() <= 0) return;
-  const Index lanes = std::min(origins.size(), cell.depth > 256 ? Index{1} : Index{32});
+  Simulator simulator(model, inputs.rows, true);
+  simulator.expect(inputs.data, inputs.rows * inputs.stride);
+  if (steps == 1 && !model.is_replaceable()) {  // tracking predicts each sample anyway
+    for (Index t = 0; t < inputs.rows; ++t) {
+      simulator.track(inputs[t], measured[t], t < history ? nullptr : out[t]);
+      if (t >= history) simulator.check(out[t], t);
+    }
+    return;
+  }
+
+  // A lone lane rounds differently, so it is used only where all lanes are alone.
+  const Index lanes = cell.depth > 256 ? 1 : std::clamp<Index>(origins.size(), 2, 32);
   const Index round = std::min(origins.size(), 64 * lanes);
   const int n_threads = threads_for(2.0 * round * steps * (cell.n_weights + 300));
-  const Tape<double> blank(cell, model.weights, lanes, std::min(steps, cell.depth + 8),
+  const Tape<double> blank(simulator.weights(), lanes, std::min(steps, cell.depth + 8),
                            kSimulationCycles);
   std::vector<Tape<double>> tapes(n_threads, blank);
   Matrix<double> states(round, cell.state_size());
-  Simulator simulator(model, inputs.rows);
-  simulator.expect(inputs.data, inputs.rows * inputs.stride);
-
   for (Index i = 0, tracked = 0; i * round < origins.size(); ++i) {
     const Range these = origins.block(i, round);
     for (; tracked < these.end - 1; ++tracked) {
@@ -166,8 +191,8 @@ void predict_ahead(const Model& model, MatrixView<const double> inputs,
         tape.advance({step, step + 1});
       }
       const Index first = these.begin + block.begin + steps - 1;
-      copy(tape.at(step - 1).top(block.size()).columns(cell.output),
-           out.slice({first, first + block.size()}));
+      copy_by_column(tape.at(step - 1).top(block.size()).columns(cell.output),
+                     out.slice({first, first + block.size()}));
     });
     for (Index t = these.begin + steps - 1; t < these.end + steps - 1; ++t) {
       simulator.check(out[t], t);

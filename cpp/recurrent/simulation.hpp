@@ -22,11 +22,14 @@ struct Model {
 
   bool filters() const { return noise.measurement > 0 && !cell.relax; }
 
+  /// Whether measured outputs simply take the place of the whole state.
+  bool is_replaceable() const { return !filters() && cell.n_context() == 0; }
+
   /// The array that holds a `Simulator` between calls: two counters, the latest row of signals, the
   /// tape's state, and from `covariance_start` the filter's covariance.
   Index covariance_start() const { return 2 + cell.width + cell.state_size(); }
   Index state_size() const {
-    const Index order = filters() ? KalmanFilter::order(cell) : 0;
+    const Index order = filters() ? cell.order() : 0;
     return covariance_start() + order * order;
   }
 };
@@ -34,8 +37,10 @@ struct Model {
 /// One run of a network, which measured outputs can correct.
 class Simulator {
  public:
-  /// `length` is about how many samples will follow.
-  Simulator(const Model& model, Index length);
+  /// `length` is about how many samples will follow, and `measures` whether some are measured.
+  Simulator(const Model& model, Index length, bool measures);
+
+  const Weights<double>& weights() const { return weights_; }
 
   /// The outputs of the next samples. out: (inputs.rows, n_outputs).
   void run(MatrixView<const double> inputs, MatrixView<double> out);
@@ -44,7 +49,11 @@ class Simulator {
   void measure(const double* measured);
 
   /// One sample, and its measured outputs. The network's own then fill in the missing ones.
-  void track(const double* input, const double* measured);
+  /// `predicted` is null, or gets the outputs before their correction.
+  void track(const double* input, const double* measured, double* predicted = nullptr);
+
+  /// Tracks these samples, but passes over those that cannot bear on the state at their end.
+  void catch_up(MatrixView<const double> inputs, MatrixView<const double> measured);
 
   /// The latest outputs, as corrected.
   const double* outputs() { return tape_.row(step_ - 1); }
@@ -67,6 +76,7 @@ class Simulator {
   KalmanFilter& filter();
 
   const Model& model_;
+  Weights<double> weights_;
   Tape<double> tape_;
   std::optional<KalmanFilter> filter_;
   const double* saved_covariance_ = nullptr;  ///< Read only if the filter is needed.
@@ -74,8 +84,9 @@ class Simulator {
   double largest_given_ = 1;
 };
 
-/// Tracks the first `measured.rows` samples, whose rows of `out` get the corrected outputs, and
-/// runs freely through the rest. `state` is null, or gets the state at the end.
+/// Tracks the first `measured.rows` samples, and runs freely through the rest. `out` has a row for
+/// every sample, where the tracked ones get their corrected outputs, or only for the rest. `state`
+/// is null, or gets the state at the end.
 void simulate(const Model& model, MatrixView<const double> inputs,
               MatrixView<const double> measured, MatrixView<double> out, double* state);
 

@@ -1,6 +1,5 @@
 #include "recurrent/tape.hpp"
 
-#include "kernels/matmul.hpp"
 #include "runtime/interrupt.hpp"
 
 namespace axonal::recurrent {
@@ -27,14 +26,14 @@ bool settle(FunctionRef<void()> cycle, MatrixView<T> watched, MatrixView<T> befo
 }
 
 template <class T>
-Tape<T>::Tape(const Cell& cell, const T* weights, Index lanes, Index capacity, Index max_cycles)
-    : cell_(cell),
+Tape<T>::Tape(const Weights<T>& weights, Index lanes, Index capacity, Index max_cycles)
+    : cell_(weights.cell),
       weights_(weights),
       lanes_(lanes),
       capacity_(capacity),
       max_cycles_(max_cycles),
-      signals_((cell.depth + capacity) * lanes, cell.width),
-      before_(cell.relax ? lanes : 0, cell.feedback().size()) {}
+      signals_((cell_.depth + capacity) * lanes, cell_.width),
+      before_(cell_.relax ? lanes : 0, cell_.held.size() + cell_.n_output_taps()) {}
 
 template <class T>
 void Tape<T>::start(Index lane, const T* input, const T* output) {
@@ -46,74 +45,67 @@ void Tape<T>::start(Index lane, const T* input, const T* output) {
       if (!std::isnan(output[j])) signals[j] = signals[cell_.measured.begin + j] = output[j];
     }
   }
-  std::fill_n(row(-1, lane) + cell_.context_source().begin, cell_.context.size(), 0);
+  std::fill_n(row(-1, lane) + cell_.context.columns.begin, cell_.n_context(), 0);
 }
 
 template <class T>
-void Tape<T>::gather(Index step) {
-  const MatrixView<T> now = at(step);
-  const Index step_stride = lanes_ * now.stride;
-  T* to = now.data + cell_.output_taps.begin;
+void Tape<T>::load(Index first, Index lane, MatrixView<const T> inputs,
+                   MatrixView<const T> measured) {
+  static constexpr T kMissing = std::numeric_limits<T>::quiet_NaN();
+  const MatrixView<T> signals = lane_rows({first, first + inputs.rows}, lane);
+  copy_by_column(inputs, signals.columns(cell_.input));
+  if (measured.data) return copy_by_column(measured, signals.columns(cell_.measured));
+  for (Index j = cell_.measured.begin; j < cell_.measured.end; ++j) {
+    for (Index i = 0; i < signals.rows; ++i) signals[i][j] = kMissing;
+  }
+}
+
+/// Gathers the taps of one step, and computes the layers on the loop.
+template <class T>
+[[gnu::always_inline]] inline void Tape<T>::cycle(MatrixView<T> now) const {
+  const Index stride = now.rows * now.stride;
+  T* to = now.data + cell_.output_taps.columns.begin;
   for (const Tap tap : cell_.taps) {
-    const T* from = now.data + tap.column - tap.delay * step_stride;
-    for (Index lane = 0; lane < lanes_; ++lane) to[lane * now.stride] = from[lane * now.stride];
+    const T* from = now.data + tap.column - tap.delay * stride;
+    Index lane = 0;
+    do to[lane] = from[lane];
+    while ((lane += now.stride) < stride);
     ++to;
   }
-  if (cell_.context.size() == 0) return;
-  copy(at(cell_.relax ? step : step - 1).columns(cell_.context_source()),
-       now.columns(cell_.context));
-}
-
-template <class T>
-void Tape<T>::apply(Range layers, MatrixView<T> signals) const {
-  for (Index i = layers.begin; i < layers.end; ++i) {
-    const Layer& layer = cell_.layers[i];
-    const MatrixView<const T> weights = layer.block(weights_);
-    matmul(signals.columns(layer.reads), weights.top(layer.reads.size()),
-           signals.columns(layer.writes),
-           {.bias = weights[layer.reads.size()], .activation = layer.activation});
+  for (const Layer& layer : std::span(cell_.layers).first(cell_.n_looped)) {
+    weights_.forward(layer, now, stride);
   }
 }
 
 template <class T>
 void Tape<T>::relax(Index step) {
   const MatrixView<T> now = at(step);
-  for (const Range guess : {cell_.output, cell_.context_source()}) {
-    copy(at(step - 1).columns(guess), now.columns(guess));
-  }
-  const auto cycle = [&] {
-    gather(step);
-    apply({0, cell_.n_looped}, now);
+  const Range fed_back[] = {cell_.output, cell_.context.columns};
+  for (const Range guess : fed_back) copy(at(step - 1).columns(guess), now.columns(guess));
+  const auto once = [&] {
+    copy(now.columns(cell_.context.columns), now.columns(cell_.held));
+    cycle(now);
   };
-  if (!settle<T>(cycle, now.columns(cell_.feedback()), before_.view(), max_cycles_)) {
-    for (const Range lost : {cell_.output, cell_.context_source()}) {
-      fill(now.columns(lost), std::numeric_limits<T>::quiet_NaN());
-    }
-  }
+  const MatrixView<T> watched = now.columns({cell_.held.begin, cell_.output_taps.columns.end});
+  if (settle<T>(once, watched, before_.view(), max_cycles_)) return;
+  for (const Range lost : fed_back) fill(now.columns(lost), std::numeric_limits<T>::quiet_NaN());
 }
 
 template <class T>
 void Tape<T>::advance(Range steps) {
-  const bool slow = lanes_ * cell_.n_weights > 100'000;
+  const bool slow = lanes_ * cell_.n_weights > 1'000'000;
   for (Index step = steps.begin; step < steps.end; ++step) {
     if (slow) poll_interrupt();
     if (cell_.relax) {
       relax(step);
     } else {
-      gather(step);
-      apply({0, cell_.n_looped}, at(step));
+      cycle(at(step));
     }
   }
-  apply({cell_.n_looped, std::ssize(cell_.layers)}, rows(steps));
-}
-
-template <class T>
-void Tape<T>::force(Index step, Index count) {
-  const MatrixView<T> past = rows({step - std::min(count, cell_.output_depth), step});
-  for (Index i = 0; i < past.rows; ++i) {
-    for (Index j = 0; j < cell_.output.size(); ++j) {
-      const T measured = past[i][cell_.measured.begin + j];
-      if (!std::isnan(measured)) past[i][j] = measured;
+  for (const Layer& layer : std::span(cell_.layers).subspan(cell_.n_looped)) {
+    for (Index i = 0; i * kStretch < steps.size(); ++i) {
+      if (slow) poll_interrupt();
+      weights_.forward(layer, rows(steps.block(i, kStretch)), step_stride());
     }
   }
 }
@@ -135,25 +127,21 @@ void Tape<T>::rewind(Index step) {
   if (step == 0) return;
   const Range kept{0, cell_.input.end};
   copy(rows({step - cell_.depth, step}).columns(kept), rows({-cell_.depth, 0}).columns(kept));
-  copy(at(step - 1).columns(cell_.context_source()), at(-1).columns(cell_.context_source()));
+  copy(at(step - 1).columns(cell_.context.columns), at(-1).columns(cell_.context.columns));
 }
 
 template <class T>
 void Tape<T>::save(Index step, Index lane, T* state) {
-  state =
-      std::copy_n(row(step - 1, lane) + cell_.context_source().begin, cell_.context.size(), state);
-  for (Index past = step - cell_.depth; past < step; ++past) {
-    state = std::copy_n(row(past, lane), cell_.input.end, state);
-  }
+  state = std::copy_n(row(step - 1, lane) + cell_.context.columns.begin, cell_.n_context(), state);
+  copy_by_column(lane_rows({step - cell_.depth, step}, lane).columns({0, cell_.input.end}),
+                 as_matrix(state, cell_.depth, cell_.input.end));
 }
 
 template <class T>
 void Tape<T>::restore(Index lane, const T* state) {
-  std::copy_n(state, cell_.context.size(), row(-1, lane) + cell_.context_source().begin);
-  state += cell_.context.size();
-  for (Index past = -cell_.depth; past < 0; ++past, state += cell_.input.end) {
-    std::copy_n(state, cell_.input.end, row(past, lane));
-  }
+  std::copy_n(state, cell_.n_context(), row(-1, lane) + cell_.context.columns.begin);
+  copy_by_column(as_matrix(state + cell_.n_context(), cell_.depth, cell_.input.end),
+                 lane_rows({-cell_.depth, 0}, lane));
 }
 
 template class Tape<float>;

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "recurrent/recordings.hpp"
+#include "recurrent/weights.hpp"
 #include "runtime/function_ref.hpp"
-#include "runtime/memory.hpp"
 
 namespace axonal::recurrent {
 
@@ -13,25 +13,38 @@ namespace axonal::recurrent {
 /// margin on data that it has not seen.
 inline constexpr Index kTrainingCycles = 500, kSimulationCycles = 10'000;
 
+/// Steps that layers off the loop take at once. Their signals stay in cache, and Ctrl-C is heard.
+inline constexpr Index kStretch = 16;
+
 /// Repeats `cycle` until `watched` stops changing. Returns whether it did within `max_cycles`.
 /// `before` is scratch memory of the same shape.
 template <class T>
 bool settle(FunctionRef<void()> cycle, MatrixView<T> watched, MatrixView<T> before,
             Index max_cycles);
 
+/// For a few values a row, where a call of `memmove` would cost more than the copy.
+template <class T>
+void copy_by_column(ConstView<T> from, MatrixView<T> to) {
+  for (Index j = 0; j < from.cols; ++j) {
+    for (Index i = 0; i < from.rows; ++i) to[i][j] = from[i][j];
+  }
+}
+
 /// The signals of `lanes` independent runs at steps -depth, ..., capacity - 1.
 template <class T>
 class Tape {
  public:
   /// `weights` is read at every step, so it may change in between.
-  Tape(const Cell& cell, const T* weights, Index lanes, Index capacity,
-       Index max_cycles = kTrainingCycles);
+  Tape(const Weights<T>& weights, Index lanes, Index capacity, Index max_cycles = kTrainingCycles);
 
   /// A capacity for runs of any length: it stays in cache, and makes rewinding rare.
   static Index streaming_capacity(const Cell& cell) { return std::max<Index>(64, cell.depth); }
 
   Index capacity() const { return capacity_; }
   Index lanes() const { return lanes_; }
+
+  /// The distance from a row to the same lane's row of the next step.
+  Index step_stride() const { return lanes_ * signals_.view().stride; }
 
   /// The rows of these steps, by step and then by lane.
   MatrixView<T> rows(Range steps) {
@@ -40,6 +53,11 @@ class Tape {
   }
   MatrixView<T> at(Index step) { return rows({step, step + 1}); }
   T* row(Index step, Index lane = 0) { return signals_[(step + cell_.depth) * lanes_ + lane]; }
+
+  /// The rows of one lane.
+  MatrixView<T> lane_rows(Range steps, Index lane) {
+    return {row(steps.begin, lane), steps.size(), cell_.width, step_stride()};
+  }
 
   /// Sets the past of step 0: an empty context, and these values held. A null pointer or a missing
   /// output stands for zero, the mean.
@@ -55,11 +73,32 @@ class Tape {
     }
   }
 
+  /// The same for a step a row, from step `first` on. `measured` may be empty.
+  void load(Index first, Index lane, MatrixView<const T> inputs, MatrixView<const T> measured);
+
   /// Computes loaded steps. A relaxation that does not settle gives NaN.
   void advance(Range steps);
 
-  /// Replaces the outputs of the `count` steps before `step` with the measured ones, where present.
-  void force(Index step, Index count);
+  /// Calls `body(delay, lane, output)` for each measured output of the `count` steps before `step`,
+  /// as far back as the output taps reach.
+  template <class Body>
+  void for_each_measured(Index step, Index count, const Body& body) {
+    for (Index delay = 1; delay <= std::min(count, cell_.output_depth); ++delay) {
+      const MatrixView<T> measured = at(step - delay).columns(cell_.measured);
+      for (Index lane = 0; lane < measured.rows; ++lane) {
+        for (Index j = 0; j < measured.cols; ++j) {
+          if (!std::isnan(measured[lane][j])) body(delay, lane, j);
+        }
+      }
+    }
+  }
+
+  /// Puts those measured outputs in the place of the network's own.
+  void force(Index step, Index count) {
+    for_each_measured(step, count, [&](Index delay, Index lane, Index j) {
+      row(step - delay, lane)[j] = row(step - delay, lane)[cell_.measured.begin + j];
+    });
+  }
 
   /// Advances the first `n_steps`, of which the first is sample `position` of its piece, with
   /// teacher forcing. `finished` sees each stretch of steps while its outputs are still
@@ -74,12 +113,11 @@ class Tape {
   void restore(Index lane, const T* state);
 
  private:
-  void gather(Index step);
-  void apply(Range layers, MatrixView<T> signals) const;
+  void cycle(MatrixView<T> now) const;
   void relax(Index step);
 
   const Cell& cell_;
-  const T* weights_;
+  const Weights<T>& weights_;
   Index lanes_, capacity_, max_cycles_;
   Matrix<T> signals_, before_;
 };

@@ -77,7 +77,7 @@ class Problem:
 
     def rtrl(self, dtype=np.float64):
         state = np.zeros(self.cell.state_size, dtype)
-        sensitivities = np.zeros((self.cell.state_rows, len(self.weights)), dtype)
+        sensitivities = np.zeros((self.cell.order, len(self.weights)), dtype)
         return self.summed_gradient(
             _core.recurrent_rtrl, dtype, self.forcing, 0, state, sensitivities
         )

@@ -80,7 +80,7 @@ class Descending(Settings):
     def _rtrl(self, u: Array, y: Array) -> Epoch:
         """Learn from the next samples of the stream."""
         wiring, cell = self._wiring_, cell_of(self._wiring_)
-        shape = (cell.state_rows, wiring.n_weights)
+        shape = (cell.order, wiring.n_weights)
         size = 5 * self._precision().itemsize * (shape[0] + wiring.n_output_taps) * shape[1]
         require_memory(size, "Real-time recurrent learning", "Use fit, or a smaller network.")
         position, *saved = self._stream_ or (0, np.zeros(cell.state_size), np.zeros(shape))

@@ -112,8 +112,8 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
                     f"{self._wiring_.history}."
                 )
             scaled = self._scaled(inputs, outputs, n_rows)
-            result = self._call(_core.recurrent_simulate, *scaled, False)[0]
-            return self._unscaled(result[len(outputs) :], inputs, outputs)
+            result = self._call(_core.recurrent_simulate, *scaled, False)
+            return self._unscaled(result, inputs, outputs)
 
         return self._each(extend, u, required(y))
 
@@ -131,7 +131,7 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         ):
             u = inputs.joined
         scaled = self._scaled(u, y, 0 if y is None else len(y))
-        self._step_state_ = self._call(_core.recurrent_simulate, *scaled, True)[1]
+        self._step_state_ = self._call(_core.recurrent_state, *scaled)
         return self
 
     def step(self, u: ArrayLike | None = None, y_previous: ArrayLike | None = None) -> Any:
@@ -219,7 +219,7 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
 
     def _simulate(self, inputs: Samples, outputs: Samples | None) -> Array:
         u, y = self._scaled(inputs, outputs)
-        result = self._call(_core.recurrent_simulate, u, y, False)[0]
+        result = self._call(_core.recurrent_simulate, u, y, True)
         result = self._unscaled(result, inputs, outputs)
         if outputs is not None:  # the very values, not their round trip through the scaling
             start = result[: len(y)].reshape(y.shape)
