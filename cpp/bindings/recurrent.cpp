@@ -2,6 +2,7 @@
 #include <pybind11/native_enum.h>
 
 #include "bindings/common.hpp"
+#include "data/table.hpp"
 #include "recurrent/bptt.hpp"
 #include "recurrent/least_squares.hpp"
 #include "recurrent/rtrl.hpp"
@@ -100,11 +101,12 @@ double bptt(const Cell& cell, const UpdateRule& rule, Array<T> weights, Array<T>
   });
 }
 
+/// The predictions, and half their mean squared error if any output was measured.
 template <class T>
-Array<T> online(const Cell& cell, const UpdateRule& rule, Array<T> weights, Array<T> moments,
-                Array<Index> steps, const std::optional<Array<T>>& prior, const Array<T>& u,
-                const Array<T>& y, const ForcingArgument& when, Index position, Array<T> state,
-                Array<T> sensitivities) {
+std::pair<Array<double>, std::optional<double>> online(
+    const Cell& cell, const UpdateRule& rule, Array<T> weights, Array<T> moments,
+    Array<Index> steps, const std::optional<Array<T>>& prior, const Array<T>& u, const Array<T>& y,
+    const ForcingArgument& when, Index position, Array<T> state, Array<T> sensitivities) {
   weights_of(cell, weights);
   const auto inputs = signals(u, cell.input), outputs = signals(y, cell.output);
   require(inputs.rows > 0 && inputs.rows == outputs.rows, "inputs and outputs differ in length");
@@ -114,56 +116,113 @@ Array<T> online(const Cell& cell, const UpdateRule& rule, Array<T> weights, Arra
               stream.sensitivities.cols == cell.n_weights,
           "the stream's state does not fit the cell");
   const Descent<T> descent{optimizer(rule, weights, moments, steps), prior_of(cell, prior)};
-  Array<T> result({outputs.rows, outputs.cols});
+  Array<double> result({outputs.rows, outputs.cols});
   const auto out = mutable_matrix(result);
-  compute([&] {
-    rtrl(cell, descent, inputs, outputs, forcing_of(cell, when), when.first, stream, out);
+  const auto loss = compute([&] {
+    return rtrl(cell, descent, inputs, outputs, forcing_of(cell, when), when.first, stream, out);
   });
-  return result;
+  return {result, loss};
 }
 
-/// The outputs of every sample, or only of those after the measured ones.
+/// (2, inputs + outputs): the offsets and factors that take the user's units to the network's.
+MatrixView<const double> scaling_of(const Cell& cell, const Array<double>& scaling) {
+  const auto view = matrix(scaling);
+  require(view.rows == 2 && view.cols == cell.input.size() + cell.output.size(),
+          "the scaling does not fit the cell");
+  return view;
+}
+
+/// Takes outputs to the user's units.
+void unscale(MatrixView<const double> scaling, MatrixView<double> outputs) {
+  for (Index j = 0, column = scaling.cols - outputs.cols; j < outputs.cols; ++j, ++column) {
+    const double offset = scaling[0][column], factor = scaling[1][column];
+    for (Index i = 0; i < outputs.rows; ++i) outputs[i][j] = outputs[i][j] / factor + offset;
+  }
+}
+
+/// One recording of the user's, checked and scaled. Without inputs, it has `n_future` samples more
+/// than `y`. A table that is null has no rows.
+class Recording {
+ public:
+  Recording(const Cell& cell, const Array<double>& scales, const Table* u, const Table* y,
+            Index n_future = 0)
+      : scaling(scaling_of(cell, scales)) {
+    const Index n = cell.input.size(), n_measured = y ? y->rows() : 0;
+    require(0 <= n_future && n_future < Index{1} << 40, "the number of steps is out of range");
+    measured = read(y, n_measured, {n, scaling.cols}, measured_);
+    inputs = read(u, u ? u->rows() : n_measured + n_future, {0, n}, inputs_);
+    require(measured.rows <= inputs.rows, "there are more outputs than inputs");
+  }
+
+  MatrixView<const double> scaling, inputs, measured;
+
+ private:
+  MatrixView<const double> read(const Table* table, Index n_rows, Range columns,
+                                std::vector<double>& values) const {
+    require(table ? table->cols() == columns.size() : n_rows == 0 || columns.size() == 0,
+            "the signals do not fit the cell");
+    require(n_rows < Index{1} << 40, "there are too many samples");
+    values.resize(n_rows * columns.size());
+    const auto view = as_matrix(values.data(), n_rows, columns.size());
+    if (!table) return view;
+    Table scaled = *table;
+    std::copy_n(scaling[0] + columns.begin, view.cols, scaled.offset.begin());
+    std::copy_n(scaling[1] + columns.begin, view.cols, scaled.factor.begin());
+    compute([&] { read_all(scaled, view); });
+    return view;
+  }
+
+  std::vector<double> inputs_, measured_;
+};
+
+/// The outputs of every sample, or if `steps` > 0 only of those after the measured ones.
 Array<double> free_run(const Cell& cell, const Array<double>& weights, const NoiseArgument& noise,
-                       const Array<double>& u, const Array<double>& y, bool from_start) {
+                       const Array<double>& scaling, const Table* u, const Table* y, Index steps) {
   const Model model = model_of(cell, weights, noise);
-  const auto inputs = signals(u, cell.input), measured = signals(y, cell.output);
-  require(measured.rows <= inputs.rows, "there are more outputs than inputs");
-  Array<double> result({inputs.rows - (from_start ? 0 : measured.rows), measured.cols});
+  const Recording data(cell, scaling, u, y, steps);
+  Array<double> result(
+      {data.inputs.rows - (steps > 0 ? data.measured.rows : 0), cell.output.size()});
   const auto out = mutable_matrix(result);
-  compute([&] { simulate(model, inputs, measured, out, nullptr); });
+  compute([&] {
+    simulate(model, data.inputs, data.measured, out, nullptr);
+    unscale(data.scaling, out);
+  });
   return result;
 }
 
 /// The state that `step` goes on from.
 Array<double> state_after(const Cell& cell, const Array<double>& weights,
-                          const NoiseArgument& noise, const Array<double>& u,
-                          const Array<double>& y) {
+                          const NoiseArgument& noise, const Array<double>& scaling, const Table* u,
+                          const Table* y) {
   const Model model = model_of(cell, weights, noise);
-  const auto inputs = signals(u, cell.input), measured = signals(y, cell.output);
-  require(measured.rows <= inputs.rows, "there are more outputs than inputs");
+  const Recording data(cell, scaling, u, y);
   Array<double> result(model.state_size());
   const auto state = mutable_span(result);
   std::ranges::fill(state, 0);
-  Matrix<double> unused(inputs.rows - measured.rows, measured.cols);
-  compute([&] { simulate(model, inputs, measured, unused.view(), state.data()); });
+  Matrix<double> unused(data.inputs.rows - data.measured.rows, cell.output.size());
+  compute([&] { simulate(model, data.inputs, data.measured, unused.view(), state.data()); });
   return result;
 }
 
 Array<double> ahead(const Cell& cell, const Array<double>& weights, const NoiseArgument& noise,
-                    const Array<double>& u, const Array<double>& y, Index steps, Index history) {
+                    const Array<double>& scaling, const Table* u, const Table* y, Index steps,
+                    Index history) {
   const Model model = model_of(cell, weights, noise);
-  const auto inputs = signals(u, cell.input), measured = signals(y, cell.output);
-  require(measured.rows == inputs.rows, "inputs and outputs differ in length");
+  const Recording data(cell, scaling, u, y);
+  require(data.measured.rows == data.inputs.rows, "inputs and outputs differ in length");
   require(steps > 0 && history > 0, "steps and history must be positive");
-  Array<double> result({measured.rows, measured.cols});
+  Array<double> result({data.measured.rows, data.measured.cols});
   const auto out = mutable_matrix(result);
-  fill(out, std::numeric_limits<double>::quiet_NaN());
-  compute([&] { predict_ahead(model, inputs, measured, steps, history, out); });
+  compute([&] {
+    std::fill_n(out.data, out.rows * out.cols, std::numeric_limits<double>::quiet_NaN());
+    predict_ahead(model, data.inputs, data.measured, steps, history, out);
+    unscale(data.scaling, out);
+  });
   return result;
 }
 
 /// Scales one sample, a float or a vector, into `out`. scaling: (2, columns), offsets and factors.
-void read_sample(py::handle sample, MatrixView<const double> scaling, const std::string& name,
+void read_sample(py::handle sample, MatrixView<const double> scaling, const char* name,
                  bool allow_nan, double* out) {
   const bool is_number = PyFloat_Check(sample.ptr()) != 0;
   require(is_number || Array<double>::check_(sample), "a sample is a float or a float64 vector");
@@ -171,13 +230,14 @@ void read_sample(py::handle sample, MatrixView<const double> scaling, const std:
   const auto values =
       is_number ? std::span(&number, 1) : span(py::reinterpret_borrow<Array<double>>(sample));
   if (std::ssize(values) != scaling.cols) {
-    throw py::value_error(name + " has " + std::to_string(values.size()) +
+    throw py::value_error(std::string(name) + " has " + std::to_string(values.size()) +
                           " values, but one sample has " + std::to_string(scaling.cols) + ".");
   }
   for (Index j = 0; j < scaling.cols; ++j) {
     out[j] = (values[j] - scaling[0][j]) * scaling[1][j];
     if (std::isfinite(out[j]) || (allow_nan && std::isnan(values[j]))) continue;
-    throw py::value_error(name + " holds NaN, infinity or too large a value at position " +
+    throw py::value_error(std::string(name) +
+                          " holds NaN, infinity or too large a value at position " +
                           std::to_string(j) + ".");
   }
 }
@@ -189,9 +249,8 @@ py::object step(const Cell& cell, const Array<double>& weights, const NoiseArgum
                 py::handle y_previous, bool as_number) {
   const Model model = model_of(cell, weights, noise);
   const Index n = cell.input.size(), m = cell.output.size();
-  const auto scales = matrix(scaling);
-  require(state.size() == model.state_size() && scales.rows == 2 && scales.cols == n + m,
-          "the state or the scaling does not fit the cell");
+  const auto scales = scaling_of(cell, scaling);
+  require(state.size() == model.state_size(), "the state does not fit the cell");
   std::vector<double> scratch(n + m);
   double *input = scratch.data(), *output = input + n, *saved = mutable_span(state).data();
   read_sample(u, scales.columns({0, n}), "u", false, input);
@@ -203,7 +262,7 @@ py::object step(const Cell& cell, const Array<double>& weights, const NoiseArgum
   }
   simulator.run(as_matrix(input, 1, n), as_matrix(output, 1, m));
   simulator.save(saved);
-  for (Index j = 0; j < m; ++j) output[j] = output[j] / scales[1][n + j] + scales[0][n + j];
+  unscale(scales, as_matrix(output, 1, m));
   if (as_number) return py::float_(*output);
   return Array<double>(m, output);
 }
@@ -242,11 +301,11 @@ void bind_recurrent(py::module_& m) {
   bind_descent<float>(m);
   bind_descent<double>(m);
   m.def("recurrent_simulate", &free_run, "cell"_a, "weights"_a.noconvert(), "noise"_a,
-        "u"_a.noconvert(), "y"_a.noconvert(), "from_start"_a);
+        "scaling"_a.noconvert(), "u"_a, "y"_a, "steps"_a);
   m.def("recurrent_state", &state_after, "cell"_a, "weights"_a.noconvert(), "noise"_a,
-        "u"_a.noconvert(), "y"_a.noconvert());
-  m.def("recurrent_ahead", &ahead, "cell"_a, "weights"_a.noconvert(), "noise"_a, "u"_a.noconvert(),
-        "y"_a.noconvert(), "steps"_a, "history"_a);
+        "scaling"_a.noconvert(), "u"_a, "y"_a);
+  m.def("recurrent_ahead", &ahead, "cell"_a, "weights"_a.noconvert(), "noise"_a,
+        "scaling"_a.noconvert(), "u"_a, "y"_a, "steps"_a, "history"_a);
   m.def("recurrent_step", &step, "cell"_a, "weights"_a.noconvert(), "noise"_a,
         "scaling"_a.noconvert(), "state"_a.noconvert(), "u"_a, "y_previous"_a, "as_number"_a);
 }

@@ -17,19 +17,36 @@ AXONAL_INLINE inline void store(Vec<T> value, T* row, Index column, Index n_colu
   value.store_unaligned(row + column);
 }
 
+/// tanh of the sum, or the sum times its slope at `values`.
 template <class T>
-[[gnu::noinline]] void activate(const Finish<T>& finish, MatrixView<T> out) {
-  const auto& activations = table_for<Activations<T>, kTarget>();
-  if (!finish.exact) out.cols = round_up(out.cols, kLanes<T>);
-  if (!finish.values) return activations.apply(finish.activation, out, out);
-  activations.chain(finish.activation, {finish.values, out.rows, out.cols, finish.values_stride},
-                    out, out);
+AXONAL_INLINE inline Vec<T> finish_tanh(Vec<T> sum, const T* values, Index offset) {
+  if (!values) return hyperbolic_tangent<T>(sum);
+  const Vec<T> value = Vec<T>::load_unaligned(values + offset);
+  return sum * fnma(value, value, Vec<T>(1));
+}
+
+template <class T>
+[[gnu::noinline]] void activate(const Finish<T>& finish, const MatrixView<T>& result) {
+  const MatrixView<T> out{result.data, result.rows, round_up(result.cols, kLanes<T>),
+                          result.stride};
+  const MatrixView<const T> values{finish.values, out.rows, out.cols, finish.values_stride};
+  if (finish.activation.kind != Activation::Kind::tanh) {
+    const auto& activations = table_for<Activations<T>, kTarget>();
+    if (values.data) return activations.chain(finish.activation, values, out, out);
+    return activations.apply(finish.activation, out, out);
+  }
+  for (Index j = 0; j < out.cols; j += kLanes<T>) {
+    for (Index i = 0; i < out.rows; ++i) {
+      const Vec<T> sum = Vec<T>::load_unaligned(out[i] + j);
+      finish_tanh(sum, values.data, i * values.stride + j).store_unaligned(out[i] + j);
+    }
+  }
 }
 
 /// `Vectors` vectors of a single row, from column `first`. The sum runs in several chains.
 template <class T, int Vectors>
 AXONAL_INLINE inline void combine_row(std::span<const Term<T>> terms, const Finish<T>& finish,
-                                      MatrixView<T> out, Index first) {
+                                      const MatrixView<T>& out, Index first) {
   constexpr int kChains = Vectors <= 2 ? 4 : 2;
   const auto load = [](const T* row, auto j)
                         AXONAL_INLINE { return Vec<T>::load_unaligned(row + j * kLanes<T>); };
@@ -57,18 +74,14 @@ AXONAL_INLINE inline void combine_row(std::span<const Term<T>> terms, const Fini
   unroll<Vectors>([&](auto j) AXONAL_INLINE {
     Vec<T> sum = chains.sums[0][j] + chains.sums[1][j];
     if constexpr (kChains == 4) sum += chains.sums[2][j] + chains.sums[3][j];
-    if (is_tanh && values) {
-      sum *= fnma(load(values + first, j), load(values + first, j), Vec<T>(1));
-    } else if (is_tanh) {
-      sum = hyperbolic_tangent<T>(sum);
-    }
+    if (is_tanh) sum = finish_tanh(sum, values, first + j * kLanes<T>);
     store<T>(sum, out.data, first + j * kLanes<T>, out.cols, exact);
   });
 }
 
 template <class T, int Rows, int Vectors>
 AXONAL_INLINE inline void combine_tile(std::span<const Term<T>> terms, const Finish<T>& finish,
-                                       MatrixView<T> out, Index row, Index first) {
+                                       const MatrixView<T>& out, Index row, Index first) {
   Tile<T, Rows, Vectors> tile;
   if (finish.start) {
     const T* start = finish.start + row * finish.start_stride + first;
@@ -82,7 +95,7 @@ AXONAL_INLINE inline void combine_tile(std::span<const Term<T>> terms, const Fin
     tile.accumulate({term.left + row * term.left_stride, Rows, term.size, term.left_stride, 1},
                     term.right + first, term.right_stride);
   }
-  tile.each([&, exact = finish.exact](Vec<T>& sum, auto i, auto j) AXONAL_INLINE {
+  tile.each([=, exact = finish.exact](Vec<T>& sum, auto i, auto j) AXONAL_INLINE {
     store<T>(sum, out[row + i], first + j * kLanes<T>, out.cols, j == Vectors - 1 && exact);
   });
 }
@@ -98,7 +111,7 @@ AXONAL_INLINE inline void for_each_panel(Index n_columns, const Body& body) {
 
 template <class T>
 [[gnu::noinline]] void combine_rows(std::span<const Term<T>> terms, const Finish<T>& finish,
-                                    MatrixView<T> out) {
+                                    const MatrixView<T>& out) {
   for_each_panel<T, kTallVectors>(out.cols, [&](auto vectors, Index first) AXONAL_INLINE {
     for_each_tile<kTallRows>(out.rows, [&](auto rows, Index row) AXONAL_INLINE {
       combine_tile<T, rows, decltype(vectors)::value>(terms, finish, out, row, first);
@@ -108,7 +121,7 @@ template <class T>
 }
 
 template <class T>
-void combine(std::span<const Term<T>> terms, const Finish<T>& finish, MatrixView<T> out) {
+void combine(std::span<const Term<T>> terms, const Finish<T>& finish, const MatrixView<T>& out) {
   if (out.rows != 1 || finish.as_several) return combine_rows(terms, finish, out);
   for_each_panel<T, 4>(out.cols, [&](auto vectors, Index first) AXONAL_INLINE {
     combine_row<T, vectors>(terms, finish, out, first);
@@ -118,7 +131,7 @@ void combine(std::span<const Term<T>> terms, const Finish<T>& finish, MatrixView
 }
 
 template <class T>
-void dot(std::span<const Term<T>> terms, T start, MatrixView<T> out) {
+void dot(std::span<const Term<T>> terms, T start, const MatrixView<T>& out) {
   for_each_tile<4>(out.rows, [&](auto rows, Index row) AXONAL_INLINE {
     Tile<T, rows, 1> tile;
     tile.each([&](Vec<T>& sum, auto, auto) AXONAL_INLINE { sum = Partial<T>(1).keep(start); });
@@ -136,11 +149,13 @@ void dot(std::span<const Term<T>> terms, T start, MatrixView<T> out) {
 }
 
 template <class T>
-void scale_rows(const T* factors, const T* rows, Index stride, MatrixView<T> out) {
-  for (Index i = 0; i < out.rows; ++i, rows += stride) {
+void scale_rows(const T* factors, const T* rows, Index stride, const MatrixView<T>& out) {
+  const Index n_rows = out.rows, n_columns = out.cols, out_stride = out.stride;
+  T* to = out.data;
+  for (Index i = 0; i < n_rows; ++i, rows += stride, to += out_stride) {
     const Vec<T> factor(factors[i]);
-    for (Index j = 0; j < out.cols; j += kLanes<T>) {
-      (factor * Vec<T>::load_unaligned(rows + j)).store_unaligned(out[i] + j);
+    for (Index j = 0; j < n_columns; j += kLanes<T>) {
+      (factor * Vec<T>::load_unaligned(rows + j)).store_unaligned(to + j);
     }
   }
 }

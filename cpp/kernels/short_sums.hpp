@@ -28,23 +28,26 @@ struct Finish {
   Activation activation{};
   const T* values = nullptr;  ///< If given, multiply by the activation's slope at these values.
   Index values_stride = 0;
-  bool exact = false;  ///< Leave what follows each row of the result, which is then not padded.
+  /// Leave what follows each row of the result, which is then not padded. Not with an activation.
+  bool exact = false;
   bool as_several = false;  ///< Round a lone row as one of several, though it then takes longer.
 };
 
+/// Views are passed by reference, since copying one that was just assembled stalls the processor.
 template <class T>
 struct ShortSums {
   Index lanes;
 
   /// out = finish(sum of the terms). One row rounds differently from several, but among several a
   /// row's result does not depend on the others. The last term's first column is used last.
-  void (*combine)(std::span<const Term<T>> terms, const Finish<T>& finish, MatrixView<T> out);
+  void (*combine)(std::span<const Term<T>> terms, const Finish<T>& finish,
+                  const MatrixView<T>& out);
 
   /// out = start + sum of the terms, for a single column. Nothing is padded; `right` is contiguous.
-  void (*dot)(std::span<const Term<T>> terms, T start, MatrixView<T> out);
+  void (*dot)(std::span<const Term<T>> terms, T start, const MatrixView<T>& out);
 
   /// out[i] = factors[i] rows[i], in ascending order. Each row spills over to a whole vector.
-  void (*scale_rows)(const T* factors, const T* rows, Index stride, MatrixView<T> out);
+  void (*scale_rows)(const T* factors, const T* rows, Index stride, const MatrixView<T>& out);
 
   /// Copies a matrix, or a transposed one, with each row padded by zeros. Returns the stride.
   Index (*pack)(const Operand<T>& from, T* to);

@@ -129,7 +129,7 @@ void normal_equations(const Cell& cell, const double* weights, const Recordings<
   const Index n_sums =
       std::min<Index>(8, partial_sum_count(static_cast<Index>(n_rows) / (8 * block) + 1,
                                            NormalEquations::bytes(n_columns)));
-  const int n_threads = threads_for(n_rows * n_columns * n_columns);
+  const int n_threads = n_sums > 1 ? threads_for(n_rows * n_columns * n_columns) : 1;
   std::vector<NormalEquations> sums(n_sums, NormalEquations(n_columns));
   Matrix<double> blocks(2 * n_sums * block, n_columns);
   std::vector<Index> filled(2 * n_sums);

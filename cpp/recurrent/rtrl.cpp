@@ -6,14 +6,16 @@
 namespace axonal::recurrent {
 
 template <class T>
-void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> inputs,
-          MatrixView<const T> outputs, Forcing forcing, Index unscored, Stream<T> stream,
-          MatrixView<T> predictions) {
+std::optional<double> rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> inputs,
+                           MatrixView<const T> outputs, Forcing forcing, Index unscored,
+                           Stream<T> stream, MatrixView<double> predictions) {
   const T* flat = descent.optimizer.weights.data();
   Weights<T> weights(cell, flat, true);
   Tape<T> tape(weights, 1, std::min(inputs.rows, Tape<T>::streaming_capacity(cell)));
   Linearisation<T> local(weights, true);
   Buffer<T> errors(cell.output.size()), gradient(cell.n_weights), scratch(cell.n_weights);
+  double squares = 0;
+  Index n_errors = 0;
 
   const auto learn = [&](auto sensitivities) {
     if (stream.position > 0) {
@@ -33,13 +35,14 @@ void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> input
       tape.advance({step, step + 1});
       local.update(tape, step);
       sensitivities.advance(local);
-      bool measured = false;
+      const Index before = n_errors;
       for (Index j = 0; j < cell.output.size(); ++j) {
         predictions[sample][j] = tape.row(step)[j];
         errors[j] = error_of(cell, tape.row(step), j);
-        measured |= !std::isnan(outputs[sample][j]);
+        squares += std::isfinite(predictions[sample][j]) ? 1.0 * errors[j] * errors[j] : NAN;
+        n_errors += !std::isnan(outputs[sample][j]);
       }
-      if (!measured || position < unscored) continue;
+      if (n_errors == before || position < unscored) continue;
       sensitivities.gradient(errors.data(), gradient.data());
       descent.step((*descent.optimizer.steps)++, {0, cell.n_weights}, gradient.data(),
                    scratch.data());
@@ -50,14 +53,19 @@ void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> input
   };
   // Below this size, deferring saves less than its bookkeeping costs.
   if (cell.n_context() >= 16 && !cell.relax) {
-    return learn(DeferredSensitivities<T>(cell, inputs.rows));
+    learn(DeferredSensitivities<T>(cell, inputs.rows));
+  } else {
+    learn(Sensitivities<T>(cell));
   }
-  learn(Sensitivities<T>(cell));
+  if (n_errors == 0 && squares == 0) return std::nullopt;
+  return squares / (2.0 * n_errors);
 }
 
-template void rtrl(const Cell&, const Descent<float>&, MatrixView<const float>,
-                   MatrixView<const float>, Forcing, Index, Stream<float>, MatrixView<float>);
-template void rtrl(const Cell&, const Descent<double>&, MatrixView<const double>,
-                   MatrixView<const double>, Forcing, Index, Stream<double>, MatrixView<double>);
+template std::optional<double> rtrl(const Cell&, const Descent<float>&, MatrixView<const float>,
+                                    MatrixView<const float>, Forcing, Index, Stream<float>,
+                                    MatrixView<double>);
+template std::optional<double> rtrl(const Cell&, const Descent<double>&, MatrixView<const double>,
+                                    MatrixView<const double>, Forcing, Index, Stream<double>,
+                                    MatrixView<double>);
 
 }  // namespace axonal::recurrent

@@ -1,6 +1,8 @@
 // Real-time recurrent learning (Williams and Zipser): one update a sample.
 #pragma once
 
+#include <optional>
+
 #include "recurrent/descent.hpp"
 #include "recurrent/recordings.hpp"
 
@@ -15,10 +17,11 @@ struct Stream {
 };
 
 /// Predicts each sample, then descends half its squared error. The first `unscored` samples of the
-/// stream only set the state. `predictions` has the shape of `outputs`.
+/// stream only set the state. `predictions` has the shape of `outputs`. Returns half the mean
+/// squared error: NaN if a prediction is not finite, and nothing if no output is measured.
 template <class T>
-void rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> inputs,
-          MatrixView<const T> outputs, Forcing forcing, Index unscored, Stream<T> stream,
-          MatrixView<T> predictions);
+std::optional<double> rtrl(const Cell& cell, const Descent<T>& descent, MatrixView<const T> inputs,
+                           MatrixView<const T> outputs, Forcing forcing, Index unscored,
+                           Stream<T> stream, MatrixView<double> predictions);
 
 }  // namespace axonal::recurrent

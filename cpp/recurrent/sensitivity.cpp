@@ -90,21 +90,6 @@ void Linearisation<T>::update_direct(const T* signals, Index step_stride) {
 }
 
 template <class T>
-void Linearisation<T>::carry(Range rows, MatrixView<const T> context, MatrixView<const T> past,
-                             MatrixView<const T> start, MatrixView<T> out) {
-  const MatrixView<const T> left = transition().slice(rows);
-  const T* by_taps = left.data + padded(context.rows);
-  kernels::Term<T>* end = terms_.data();
-  if (context.rows > 0)
-    *end++ = {left.data, left.stride, context.rows, context.data, context.stride};
-  for (const TapRun& run : cell_.tap_runs) {
-    *end++ = {by_taps + run.taps.begin, left.stride, run.taps.size(), past[run.past], past.stride};
-  }
-  weights_.kernel.combine({terms_.data(), end}, {.start = start.data, .start_stride = start.stride},
-                          out);
-}
-
-template <class T>
 Sensitivities<T>::Sensitivities(const Cell& cell)
     : cell_(cell),
       context_(cell.n_context(), cell.n_weights),

@@ -25,8 +25,21 @@ class Linearisation {
 
   /// out = start + these rows of the transition, times z. Each row of z is a row of `context`, or
   /// of `past`, which holds the outputs from the latest back. All are padded.
-  void carry(Range rows, MatrixView<const T> context, MatrixView<const T> past,
-             MatrixView<const T> start, MatrixView<T> out);
+  [[gnu::always_inline]] void carry(Range rows, MatrixView<const T> context,
+                                    MatrixView<const T> past, MatrixView<const T> start,
+                                    MatrixView<T> out) {
+    const MatrixView<const T> left = transition().slice(rows);
+    const T* by_taps = left.data + padded(context.rows);
+    kernels::Term<T>* end = terms_.data();
+    if (context.rows > 0)
+      *end++ = {left.data, left.stride, context.rows, context.data, context.stride};
+    for (const TapRun& run : cell_.tap_runs) {
+      *end++ = {by_taps + run.taps.begin, left.stride, run.taps.size(), past[run.past],
+                past.stride};
+    }
+    weights_.kernel.combine({terms_.data(), end},
+                            {.start = start.data, .start_stride = start.stride}, out);
+  }
 
   /// partial outputs / partial w: (outputs, n_weights).
   MatrixView<const T> direct() const { return direct_.view().columns({0, cell_.n_weights}); }

@@ -77,7 +77,8 @@ class Weights {
 
   /// The derivatives by `source`, from `deltas`: rows that hold, in the place of each layer's
   /// units, the derivatives by their weighted sums. out is padded.
-  void reverse(const Source& source, MatrixView<const T> deltas, MatrixView<T> out) const {
+  [[gnu::always_inline]] void reverse(const Source& source, MatrixView<const T> deltas,
+                                      MatrixView<T> out) const {
     std::array<kernels::Term<T>, 2> terms;
     kernel.combine({terms.data(), add_terms(source, deltas, terms.data())}, {}, out);
   }

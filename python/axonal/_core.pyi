@@ -551,19 +551,33 @@ def recurrent_rtrl(
     position: int,
     state: _Array,
     sensitivities: _Array,
-) -> _Array: ...
+) -> tuple[_Array, float | None]: ...
 def recurrent_simulate(
-    cell: RecurrentCell, weights: _Array, noise: _Noise, u: _Array, y: _Array, from_start: bool
-) -> _Array: ...
+    cell: RecurrentCell,
+    weights: _Array,
+    noise: _Noise,
+    scaling: _Array,
+    u: Table | None,
+    y: Table | None,
+    steps: int,
+) -> _Array:
+    """The outputs of every sample, or if ``steps`` > 0 only of those after ``y``."""
+
 def recurrent_state(
-    cell: RecurrentCell, weights: _Array, noise: _Noise, u: _Array, y: _Array
+    cell: RecurrentCell,
+    weights: _Array,
+    noise: _Noise,
+    scaling: _Array,
+    u: Table | None,
+    y: Table | None,
 ) -> _Array: ...
 def recurrent_ahead(
     cell: RecurrentCell,
     weights: _Array,
     noise: _Noise,
-    u: _Array,
-    y: _Array,
+    scaling: _Array,
+    u: Table | None,
+    y: Table | None,
     steps: int,
     history: int,
 ) -> _Array: ...

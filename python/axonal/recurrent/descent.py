@@ -80,20 +80,22 @@ class Descending(Settings):
     def _rtrl(self, u: Array, y: Array) -> Epoch:
         """Learn from the next samples of the stream."""
         wiring, cell = self._wiring_, cell_of(self._wiring_)
-        shape = (cell.order, wiring.n_weights)
-        size = 5 * self._precision().itemsize * (shape[0] + wiring.n_output_taps) * shape[1]
+        shape = (cell.order, len(self._weights_))
+        size = 8 * u.itemsize * math.prod(shape)
         require_memory(size, "Real-time recurrent learning", "Use fit, or a smaller network.")
-        position, *saved = self._stream_ or (0, np.zeros(cell.state_size), np.zeros(shape))
-        u, measured, *state = (np.array(x, self._precision()) for x in (u, y, *saved))
+        position, state, sensitivities = self._stream_ or (
+            0,
+            np.zeros(cell.state_size),
+            np.zeros(shape),
+        )
+        stream = np.array(state, u.dtype), np.array(sensitivities, u.dtype)
         forcing = (self._washout(0), self._horizon(online=True))
         rule = self._rule(self._initial_rate(online=True))
-        scaled = self._descend(_core.recurrent_rtrl, rule, u, measured, forcing, position, *state)
-        if not np.isfinite(scaled).all():
-            raise self._divergence()
-        self._stream_ = (position + len(y), state[0], state[1])
-        errors = (scaled - y)[~np.isnan(y)]
-        self.online_predictions_ = self._unscaled(scaled.astype(np.float64))
-        return Epoch(float(np.square(errors).mean()) / 2 if len(errors) else None)
+        scaled, loss = self._descend(_core.recurrent_rtrl, rule, u, y, forcing, position, *stream)
+        self._stream_ = (position + len(y), *stream)
+        n, scaling = wiring.n_inputs, self._scaling_
+        self.online_predictions_ = self._shaped(scaled / scaling[1, n:] + scaling[0, n:])
+        return Epoch(loss)
 
     def _rule(self, rate: float, l2: float = 0.0) -> _core.UpdateRule:
         if self.solver_ == "sgd":

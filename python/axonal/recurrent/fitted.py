@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from axonal.base.estimator import Estimator
-from axonal.base.samples import Array, Samples, read_only
+from axonal.base.samples import Array, read_only
 from axonal.recurrent.observer import Noise
 from axonal.recurrent.recordings import Signals
 from axonal.recurrent.wiring import Wiring
@@ -91,24 +91,13 @@ class FittedNetwork(Estimator):
         return outputs
 
     def _scaled(
-        self, inputs: Samples | None, outputs: Samples | None, n_rows: int = 0
+        self, inputs: Signals | None, outputs: Signals, dtype: DTypeLike
     ) -> tuple[Array, Array]:
-        """Checked copies. Absent outputs have no rows, and absent inputs have ``n_rows``."""
-        n, m = self._wiring_.n_inputs, self._wiring_.n_outputs
-        offset, factor = self._scaling_
-        u = np.empty((n_rows, n)) if inputs is None else inputs.read("f8", offset[:n], factor[:n])
-        y = np.empty((0, m)) if outputs is None else outputs.read("f8", offset[n:], factor[n:])
-        if inputs is not None and outputs is not None and len(y) > len(u):
-            raise ValueError(
-                f"{outputs.name} has {len(y)} samples, but {inputs.name} has only {len(u)}. The "
-                "two start at the same sample."
-            )
-        return u, y
+        """Checked copies, for training."""
+        n, scaling = self._wiring_.n_inputs, self._scaling_
+        u = inputs and inputs.joined.read(dtype, scaling[0, :n], scaling[1, :n])
+        y = outputs.joined.read(dtype, scaling[0, n:], scaling[1, n:])
+        return np.empty((len(y), 0), dtype) if u is None else u, y
 
-    def _unscaled(self, scaled: Array, *given: Samples | None) -> Array:
-        offset, factor = self._scaling_[:, self._wiring_.n_inputs :]
-        scaled /= factor
-        scaled += offset
-        if given and all(x is None or x.result_dtype is np.float32 for x in given):
-            scaled = scaled.astype(np.float32)
-        return scaled[:, 0] if self._y_is_vector_ else scaled
+    def _shaped(self, outputs: Array) -> Array:
+        return outputs.ravel() if self._y_is_vector_ else outputs

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from axonal import _core
+from axonal.base.samples import Samples
+from axonal.base.scaling import Scaling
 from axonal.recurrent.objective import Objective
 from axonal.recurrent.wiring import cell_of
 
@@ -23,11 +25,12 @@ def tuned_noise(objective: Objective, weights: np.ndarray) -> Noise:
     begin, _, end = objective.pieces[np.argmax(objective.pieces[:, 2] - objective.pieces[:, 0])]
     rows = slice(max(begin, end - _TRIAL_SAMPLES), end)
     u, y, wiring = objective.u[rows], objective.y[rows], objective.wiring
+    signals = np.array(Scaling.identity(u.shape[1] + y.shape[1])), _table(u), _table(y)
     settled = max(wiring.history, len(y) // 10, 1)
 
     def squares(noise: Noise) -> float:
         try:
-            predicted = _core.recurrent_ahead(cell_of(wiring), weights, noise, u, y, 1, settled)
+            predicted = _core.recurrent_ahead(cell_of(wiring), weights, noise, *signals, 1, settled)
         except _core.SimulationDiverged:
             return math.inf
         return float(np.nansum((predicted - y) ** 2))
@@ -35,3 +38,7 @@ def tuned_noise(objective: Objective, weights: np.ndarray) -> Noise:
     measurement, _, initial = DEFAULT_NOISE
     others = [(measurement, ratio * measurement, initial) for ratio in (1e-3, 10)]
     return min([DEFAULT_NOISE, *others], key=squares)
+
+
+def _table(signals: np.ndarray) -> _core.Table | None:
+    return Samples(signals, allow_nan=True).table() if signals.size else None

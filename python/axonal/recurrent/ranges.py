@@ -13,17 +13,18 @@ _DEVIATIONS_IN_RANGE = 3.5  # as in a uniform distribution
 def open_ranges(signals: Array) -> Array | None:
     """Each signal's lowest and highest value, and the range that its scaling stands for.
 
-    The last is infinite where the scaling is final. None means that it is final for all.
+    signals: (inputs + outputs, samples). The last is infinite where the scaling is final. None
+    means that it is final for all.
     """
-    low, high = np.fmin.reduce(signals), np.fmax.reduce(signals)
-    final = (high > low) & (len(signals) >= _ENOUGH_SAMPLES)
+    low, high = np.fmin.reduce(signals, axis=1), np.fmax.reduce(signals, axis=1)
+    final = (high > low) & (signals.shape[1] >= _ENOUGH_SAMPLES)
     return None if final.all() else np.array([low, high, np.where(final, np.inf, 0)])
 
 
 def widened(ranges: Array, scaling: Array, signals: Array) -> tuple[Array, Array]:
     """The ranges and the scaling once these samples have been seen too."""
-    low = np.fmin(ranges[0], np.fmin.reduce(signals))
-    high = np.fmax(ranges[1], np.fmax.reduce(signals))
+    low = np.fmin(ranges[0], np.fmin.reduce(signals, axis=1))
+    high = np.fmax(ranges[1], np.fmax.reduce(signals, axis=1))
     extent = high - low
     grown = extent > np.maximum(_GROWTH * ranges[2], 4 * np.spacing(abs(high)) + 1e-300)
     if grown.any():

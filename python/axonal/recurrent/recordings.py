@@ -30,11 +30,12 @@ def is_several(data: Any) -> bool:
 
 def one_recording(data: Any, name: str, *, allow_nan: bool) -> tuple[Samples, bool]:
     """A table with time on axis 0, and whether it was given as a vector."""
-    refuse_dask(data, name)
-    if hasattr(data, "to_frame"):  # a series
-        return Samples.of(data.to_frame(), name=name, allow_nan=allow_nan), True
-    if not (isinstance(data, np.ndarray) or hasattr(data, "columns") or sparse.issparse(data)):
-        data = np.asarray(data)
+    if not isinstance(data, np.ndarray):
+        refuse_dask(data, name)
+        if hasattr(data, "to_frame"):  # a series
+            return Samples.of(data.to_frame(), name=name, allow_nan=allow_nan), True
+        if not (hasattr(data, "columns") or sparse.issparse(data)):
+            data = np.asarray(data)
     if is_vector := len(data.shape) == 1:
         data = data.reshape(-1, 1)
     return Samples.of(data, name=name, allow_nan=allow_nan), is_vector
@@ -58,7 +59,7 @@ def one_sample(data: Any, name: str, columns: Any) -> Array:
     raise ValueError(f"{name} must hold the real numbers of one sample. Got {data!r:.80}.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Signals:
     """The inputs, or the outputs, of one or more recordings."""
 
@@ -77,13 +78,13 @@ class Signals:
             raise ValueError(f"{name} is empty: it holds no recording.")
         found = [one_recording(x, f"{name}[{i}]", allow_nan=allow_nan) for i, x in enumerate(data)]
         parts = [samples for samples, _ in found]
+        width, columns = parts[0].n_features, list(getattr(data[0], "columns", ()))
         for item, part in zip(data, parts, strict=True):
-            if part.n_features != parts[0].n_features:
+            if part.n_features != width:
                 raise ValueError(
-                    f"{part.name} has {part.n_features} features, but {name}[0] has "
-                    f"{parts[0].n_features}."
+                    f"{part.name} has {part.n_features} features, but {name}[0] has {width}."
                 )
-            if list(getattr(item, "columns", ())) != list(getattr(data[0], "columns", ())):
+            if list(getattr(item, "columns", ())) != columns:
                 raise ValueError(f"{part.name} and {name}[0] have different feature names.")
         joined = Samples(np.concatenate([part.values for part in parts]), allow_nan, name)
         signals = cls(parts, joined, found[0][1])

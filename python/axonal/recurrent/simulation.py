@@ -17,6 +17,8 @@ from axonal.recurrent.fitted import FittedNetwork
 from axonal.recurrent.recordings import is_several, one_sample, require_aligned, required
 from axonal.recurrent.wiring import cell_of
 
+_NUMBERS = (float, np.floating)
+
 
 class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
     """The methods of a fitted network. Signals have time on axis 0.
@@ -74,9 +76,9 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         history = max(self._wiring_.history, 1)
 
         def predict(inputs: Samples | None, outputs: Samples) -> Array:
-            scaled = self._scaled(inputs, outputs, len(outputs))
-            result = self._call(_core.recurrent_ahead, *scaled, min(steps, len(outputs)), history)
-            return self._unscaled(result, inputs, outputs)
+            return self._run(
+                _core.recurrent_ahead, inputs, outputs, min(steps, len(outputs)), history
+            )
 
         return self._each(predict, u, required(y), aligned=True)
 
@@ -100,8 +102,7 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         require_memory(24 * steps * self._wiring_.n_outputs, "The forecast", "Lower steps.")
 
         def extend(inputs: Samples | None, outputs: Samples) -> Array:
-            n_rows = len(outputs) + steps
-            if inputs is not None and len(inputs) != n_rows:
+            if inputs is not None and len(inputs) != len(outputs) + steps:
                 raise ValueError(
                     f"{inputs.name} must cover the {len(outputs)} past samples and the {steps} to "
                     f"come, but it has {len(inputs)}."
@@ -111,9 +112,7 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
                     f"{outputs.name} has {len(outputs)} samples, but the model's lags reach back "
                     f"{self._wiring_.history}."
                 )
-            scaled = self._scaled(inputs, outputs, n_rows)
-            result = self._call(_core.recurrent_simulate, *scaled, False)
-            return self._unscaled(result, inputs, outputs)
+            return self._run(_core.recurrent_simulate, inputs, outputs, steps)
 
         return self._each(extend, u, required(y))
 
@@ -130,8 +129,7 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
             inputs := self._inputs(u_init, several=False)
         ):
             u = inputs.joined
-        scaled = self._scaled(u, y, 0 if y is None else len(y))
-        self._step_state_ = self._call(_core.recurrent_state, *scaled)
+        self._step_state_ = self._call(_core.recurrent_state, u, y)
         return self
 
     def step(self, u: ArrayLike | None = None, y_previous: ArrayLike | None = None) -> Any:
@@ -153,9 +151,13 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         state: Any = self._step_state_
         if not state.flags.writeable:  # loaded from a read-only memory map
             state = self._step_state_ = np.array(state)
-        if not isinstance(u, float):
+        if isinstance(u, _NUMBERS):
+            u = float(u)
+        else:
             u = one_sample(() if u is None else u, "u", self.__dict__.get("feature_names_in_", ()))
-        if not (y_previous is None or isinstance(y_previous, float)):
+        if isinstance(y_previous, _NUMBERS):
+            y_previous = float(y_previous)
+        elif y_previous is not None:
             y_previous = one_sample(y_previous, "y_previous", self._output_names_)
         try:
             return _core.recurrent_step(
@@ -205,30 +207,53 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         outputs = None if y is None else self._outputs(y, name, several=several)
         if inputs and outputs and (aligned or len(inputs.parts) != len(outputs.parts)):
             require_aligned(inputs, outputs)
-        count = len(lead) if several else 1
-        parts = [[None] * count if x is None else x.parts for x in (inputs, outputs)]
+        if not several:
+            return compute(inputs and inputs.joined, outputs and outputs.joined)
+        parts = [[None] * len(lead) if x is None else x.parts for x in (inputs, outputs)]
         results = []
         for index, pair in enumerate(zip(*parts, strict=True)):
             try:
                 results.append(compute(*pair))
             except DivergenceError as error:
-                if several:
-                    raise DivergenceError(f"Recording {index}: {error}") from None
-                raise
-        return results if several else results[0]
+                raise DivergenceError(f"Recording {index}: {error}") from None
+        return results
 
     def _simulate(self, inputs: Samples, outputs: Samples | None) -> Array:
-        u, y = self._scaled(inputs, outputs)
-        result = self._call(_core.recurrent_simulate, u, y, True)
-        result = self._unscaled(result, inputs, outputs)
+        result = self._run(_core.recurrent_simulate, inputs, outputs, 0)
         if outputs is not None:  # the very values, not their round trip through the scaling
-            start = result[: len(y)].reshape(y.shape)
-            np.copyto(start, outputs.values, where=~np.isnan(y), casting="unsafe")
+            given = outputs.values
+            start = result[: len(given)].reshape(given.shape)
+            np.copyto(start, given, where=~np.isnan(given), casting="unsafe")
         return result
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _run(
+        self, function: Callable[..., Array], u: Samples | None, y: Samples | None, *options: int
+    ) -> Array:
+        """Outputs in the shape of the fitted ones; float32 if all the given signals are."""
+        result = self._call(function, u, y, *options)
+        if (u is None or u.result_dtype is np.float32) and (
+            y is None or y.result_dtype is np.float32
+        ):
+            result = result.astype(np.float32)
+        return self._shaped(result)
+
+    def _call(
+        self, function: Callable[..., Array], u: Samples | None, y: Samples | None, *options: int
+    ) -> Array:
+        if u is not None and y is not None and len(y) > len(u):
+            raise ValueError(
+                f"{y.name} has {len(y)} samples, but {u.name} has only {len(u)}. The two start at "
+                "the same sample."
+            )
+        wiring, longest = self._wiring_, y if u is None else u
+        if longest is not None:
+            size = 8 * len(longest.values) * (wiring.n_inputs + 2 * wiring.n_outputs)
+            require_memory(size, "This run", "Pass fewer samples at a time.")
+        tables = None if u is None else u.table(), None if y is None else y.table()
         try:
-            return function(cell_of(self._wiring_), self._weights_, self._noise_, *arguments)
+            return function(
+                cell_of(wiring), self._weights_, self._noise_, self._scaling_, *tables, *options
+            )
         except _core.SimulationDiverged as error:
             raise self._diverged(error) from None
 

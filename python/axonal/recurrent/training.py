@@ -92,14 +92,12 @@ class RecurrentNetwork(Descending):
             self.solver_, self.alpha_ = self._solver(online=True), 0.0
             if new_recording:
                 self._stream_ = None
-            u, y = self._scaled(
-                inputs.joined if inputs else None, outputs.joined, len(outputs.joined)
-            )
+            u, y = self._scaled(inputs, outputs, self._precision())
             self._train(lambda: self._rtrl(u, y), 1)
         return self
 
     def _follow_ranges(self, inputs: Signals | None, outputs: Signals) -> None:
-        signals = np.hstack([x.joined.read(np.float64) for x in (inputs, outputs) if x])
+        signals = np.vstack([x.joined.read(np.float64).T for x in (inputs, outputs) if x])
         if self._ranges_ is None:
             self._ranges_ = open_ranges(signals)
         else:
@@ -136,7 +134,7 @@ class RecurrentNetwork(Descending):
             self._begin(inputs, outputs, rows)
         forcing = (washout, self._horizon())
         self._set_observer(self._horizon())
-        u, y = self._scaled(inputs.joined if inputs else None, outputs.joined, len(measured))
+        u, y = self._scaled(inputs, outputs, np.float64)
         training = Objective(self._wiring_, u, y, split.training, forcing, int(counts.sum()))
         if not self.early_stopping:
             return training, None
