@@ -2,8 +2,9 @@
 
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "image/picture.hpp"
+#include "image/pieces.hpp"
 #include "kernels/matmul.hpp"
 #include "runtime/threads.hpp"
 
@@ -20,18 +21,6 @@ struct Plane {
   double level = 0, across = 0, down = 0;
 
   double at(Index x, Index y) const { return level + down * y + across * x; }
-};
-
-struct Box {
-  Range across, down;
-  Index area = 0;  ///< Of the object in it.
-
-  void include(const Box& other) {
-    if (area == 0) across = other.across, down = other.down;
-    across = {std::min(across.begin, other.across.begin), std::max(across.end, other.across.end)};
-    down = {std::min(down.begin, other.down.begin), std::max(down.end, other.down.end)};
-    area += other.area;
-  }
 };
 
 /// weights[i, j]: how much of output pixel i comes from input pixel j, when the input is magnified
@@ -57,7 +46,11 @@ void resampling_weights(double zoom, MatrixView<float> weights) {
 class Capturer {
  public:
   explicit Capturer(const CaptureSettings& settings)
-      : s_(settings), pixels_(s_.frame.size()), grey_(s_.frame.pixels()), contrast_(grey_.size()) {
+      : s_(settings),
+        picture_(s_.frame),
+        finder_(s_.frame),
+        distance_(s_.frame.pixels()),
+        contrast_(distance_.size()) {
     const Index height = s_.frame.height, width = s_.frame.width;
     for (Index y = 0; y < height; ++y) {
       const Index step = y == 0 || y == height - 1 ? 1 : std::max<Index>(width - 1, 1);
@@ -66,7 +59,7 @@ class Capturer {
   }
 
   Box run(const Table& images, Index row, MatrixView<float> canvas) {
-    images.read(row, as_matrix(pixels_.data(), 1, s_.frame.size()));
+    picture_.read(images, row);
     const Box box = measure_contrast() ? find_object() : Box{};
     if (box.area > 0) {
       draw(box, canvas);
@@ -79,15 +72,10 @@ class Capturer {
  private:
   /// The pixels of the border that show background: those on its side of mid-grey.
   void select_background() {
-    const Index channels = s_.frame.channels;
-    for (size_t i = 0; channels > 1 && i < grey_.size(); ++i) {
-      grey_[i] = std::accumulate(&pixels_[i * channels], &pixels_[i * channels] + channels, 0.0);
-    }
-    const std::vector<double>& grey = channels > 1 ? grey_ : pixels_;
-    double low = grey[0], high = grey[0];
-    for (const double value : grey) low = std::min(low, value), high = std::max(high, value);
+    const std::vector<double>& grey = picture_.grey();
+    const double low = picture_.low, high = picture_.high;
     bool light = s_.background == Background::light;
-    const auto fits = [&, middle = low / 2 + high / 2](double value) {
+    const auto fits = [&, middle = picture_.middle()](double value) {
       return light ? value >= middle : value <= middle;
     };
     const auto on_border = [&](Index i) { return fits(grey[i]); };
@@ -116,7 +104,7 @@ class Capturer {
 
   /// Half of a channel's value at a pixel: halves can be subtracted without overflow.
   double half(Index pixel, Index channel) const {
-    return pixels_[pixel * s_.frame.channels + channel] / 2;
+    return picture_.pixels[pixel * s_.frame.channels + channel] / 2;
   }
 
   /// Uneven light tilts the background. Medians find its slopes, from pairs of border pixels half a
@@ -148,75 +136,44 @@ class Capturer {
   bool measure_contrast() {
     const bool given = s_.background == Background::zero;
     if (!given) select_background();
-    const Index channels = s_.frame.channels, n = std::ssize(grey_);
-    std::ranges::fill(grey_, 0);
+    const Index channels = s_.frame.channels, n = std::ssize(distance_);
+    std::ranges::fill(distance_, 0);
     for (Index c = 0; c < channels; ++c) {
       const Plane background = given ? Plane{} : fit_background(c);
       for (Index y = 0, i = 0; y < s_.frame.height; ++y) {
         for (Index x = 0; x < s_.frame.width; ++x, ++i) {
-          grey_[i] = std::max(grey_[i], std::abs(half(i, c) - background.at(x, y)));
+          distance_[i] = std::max(distance_[i], std::abs(half(i, c) - background.at(x, y)));
         }
       }
     }
-    const double peak = std::ranges::max(grey_);
+    const double peak = std::ranges::max(distance_);
     if (!(peak > 0)) return false;
     // A mean with cubic weights: neither faint noise nor one bright speck moves it far.
     double weighted = 0, total = 0;
     const double inverse = 1 / peak;
-    for (const double value : grey_) {
+    for (const double value : distance_) {
       const double x = value * inverse;
       total += x * x * x;
       weighted += x * x * x * x;
     }
     const double factor = total / weighted;
     for (Index i = 0; i < n; ++i) {
-      contrast_[i] = std::min(static_cast<float>(grey_[i] * inverse * factor), 1.F);
+      contrast_[i] = std::min(static_cast<float>(distance_[i] * inverse * factor), 1.F);
     }
     return true;
   }
 
-  /// The box around all connected pieces but specks. Pixels that touch at a corner are connected.
+  /// The box around all connected pieces but specks.
   Box find_object() {
-    const Index height = s_.frame.height, width = s_.frame.width, line = width + 2;
     const auto threshold = static_cast<float>(s_.threshold);
-    unseen_.assign((height + 2) * line, 0);  // with a frame, so that neighbours need no test
-    for (Index y = 0; y < height; ++y) {
-      const float* from = &contrast_[y * width];
-      std::uint8_t* to = &unseen_[(y + 1) * line + 1];
-      for (Index x = 0; x < width; ++x) to[x] = from[x] > threshold;
-    }
-    pieces_.clear();
+    const auto& pieces = finder_.find([&](Index i) { return contrast_[i] > threshold; });
     Index largest = 0;
-    for (auto at = unseen_.begin(); (at = std::find(at, unseen_.end(), 1)) != unseen_.end();) {
-      pieces_.push_back(flood(at - unseen_.begin(), line));
-      largest = std::max(largest, pieces_.back().area);
-    }
+    for (const Box& piece : pieces) largest = std::max(largest, piece.area);
     Box all;
-    for (const Box& piece : pieces_) {
+    for (const Box& piece : pieces) {
       if (piece.area >= s_.speck * largest) all.include(piece);
     }
     return all;
-  }
-
-  /// Erases the piece that holds `seed` from `unseen_`, a run of pixels at a time.
-  Box flood(Index seed, Index line) {
-    Box box;
-    for (chosen_.assign(1, seed); !chosen_.empty();) {
-      Index first = chosen_.back(), end = first;
-      chosen_.pop_back();
-      if (!unseen_[first]) continue;
-      while (unseen_[first - 1]) --first;
-      while (unseen_[end]) ++end;
-      std::fill(&unseen_[first], &unseen_[end], 0);
-      const Index y = first / line - 1, x = first % line - 1;
-      box.include({{x, x + end - first}, {y, y + 1}, end - first});
-      for (const Index shift : {-line, line}) {
-        for (Index i = first - 1 + shift; i <= end + shift; ++i) {
-          if (unseen_[i] && (i == first - 1 + shift || !unseen_[i - 1])) chosen_.push_back(i);
-        }
-      }
-    }
-    return box;
   }
 
   void draw(const Box& box, MatrixView<float> canvas) {
@@ -243,11 +200,12 @@ class Capturer {
   }
 
   const CaptureSettings& s_;
-  std::vector<double> pixels_, grey_, values_;
+  Picture picture_;
+  PieceFinder finder_;
+  std::vector<double> distance_, values_;
   std::vector<float> contrast_, work_;
   std::vector<Index> border_, chosen_;
-  std::vector<std::uint8_t> is_chosen_, unseen_;
-  std::vector<Box> pieces_;
+  std::vector<std::uint8_t> is_chosen_;
 };
 
 }  // namespace

@@ -17,27 +17,8 @@ TOUCHING = np.ones((3, 3), bool)  # pixels that meet at a corner are connected
 
 
 def lightness(images: Array) -> Array:
-    """Roughly the log odds that each image, (n, height, width, channels), has a light background.
-
-    Background covers most of an image and of its border. In a tight frame it may do neither, but
-    there the object cuts it into pieces. The weights were fitted to four sets of letters.
-    """
-    grey = images[..., 0] if images.shape[3] == 1 else images.mean(axis=3, dtype=np.float64)
-    low, high = (extreme(grey, axis=(1, 2), keepdims=True) for extreme in (np.min, np.max))
-    light = grey > low / 2 + high / 2
-    border = np.hstack([light[:, 0], light[:, -1], light[..., 0], light[..., -1]]).mean(axis=1)
-    odds = 10 * (light.mean(axis=(1, 2)) + border - 1)
-    if (tight := (abs(border - 0.5) < 0.4) & (abs(odds) < 7)).any():
-        ratio = (_count_pieces(light[tight]) + 0.5) / (_count_pieces(~light[tight]) + 0.5)
-        odds[tight] += 7 * np.log(ratio).clip(-1, 1)
-    return odds
-
-
-def _count_pieces(masks: Array) -> Array:
-    """The connected pieces in each of (n, height, width), labelled as one tall image."""
-    apart = np.concatenate([masks, np.zeros_like(masks[:, :1])], axis=1)
-    labels = ndimage.label(apart.reshape(-1, masks.shape[2]), TOUCHING)[0]
-    return np.diff(np.maximum.accumulate(labels.reshape(len(masks), -1).max(axis=1)), prepend=0)
+    """Roughly the log odds of a light background in each of (n, height, width, channels)."""
+    return _core.lightness(Samples(images.reshape(len(images), -1)).table(), images.shape[1:])
 
 
 def usual_background(samples: Samples, shape: tuple[int, ...]) -> str:
