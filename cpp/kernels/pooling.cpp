@@ -1,6 +1,7 @@
 #include "kernels/pooling.hpp"
 
 #include "kernels/simd.hpp"
+#include "kernels/single.hpp"
 
 namespace axonal::kernels {
 namespace {
@@ -10,26 +11,42 @@ Range clipped(Span span, Index i, Index length) {
   return {std::max<Index>(span.start(i), 0), std::min(span.start(i) + span.size, length)};
 }
 
+/// The windows from `first` on that are clipped as much as it is: all whole ones, or itself alone.
+Range alike(Span span, Index first, Index n_windows, Index length) {
+  if (clipped(span, first, length).size() < span.size) return {first, first + 1};
+  return {first, std::min(n_windows, (length + span.padding - span.size) / span.stride + 1)};
+}
+
 /// Calls `body(at, lanes, count, places)` for each vector of a coarse image, at element `at`.
 /// `places(visit)` calls `visit(number, element)` for each of the window's `count` fine pixels.
-template <class T, class Body>
+/// With `Scalars`, `lanes` may be a `Single`.
+template <class T, bool Scalars = false, class Body>
 AXONAL_INLINE inline void for_each_window(const Windows w, const Body& body) {
   const Index channels = w.fine.channels, line = w.fine.width * channels;
-  for (Index y = 0, at = 0; y < w.coarse.height; ++y) {
-    const Range down = clipped(w.down, y, w.fine.height);
-    for (Index x = 0; x < w.coarse.width; ++x, at += channels) {
-      const Range across = clipped(w.across, x, w.fine.width);
+  const Index step = w.across.stride * channels;
+  for (Range xs; xs.end < w.coarse.width;) {
+    xs = alike(w.across, xs.end, w.coarse.width, w.fine.width);
+    const Range across = clipped(w.across, xs.begin, w.fine.width);
+    for (Index y = 0; y < w.coarse.height; ++y) {
+      const Range down = clipped(w.down, y, w.fine.height);
       const auto run = [&](auto height, auto width) AXONAL_INLINE {
-        for_each_vector<T>(channels, [&](Index c, auto lanes) AXONAL_INLINE {
-          const Index corner = down.begin * line + across.begin * channels + c;
-          body(at + c, lanes, static_cast<T>(height * width), [&](const auto& visit) AXONAL_INLINE {
-            for (Index i = 0; i < height; ++i) {
-              for (Index j = 0; j < width; ++j) {
-                visit(Vec<T>(static_cast<T>(i * width + j)), corner + i * line + j * channels);
+        const auto strip = [&](Index c, auto lanes) AXONAL_INLINE {
+          Index corner = down.begin * line + across.begin * channels + c;
+          Index at = (y * w.coarse.width + xs.begin) * channels + c;
+          for (Index n = xs.size(); n > 0; --n, at += channels, corner += step) {
+            body(at, lanes, static_cast<T>(height * width), [&](const auto& visit) AXONAL_INLINE {
+              for (Index i = 0; i < height; ++i) {
+                for (Index j = 0; j < width; ++j) {
+                  visit(Vec<T>(static_cast<T>(i * width + j)), corner + i * line + j * channels);
+                }
               }
-            }
-          });
-        });
+            });
+          }
+        };
+        if constexpr (Scalars) {
+          if (channels == 1) return strip(0, Single<T>());
+        }
+        for_each_vector<T>(channels, strip);
       };
       if (constexpr std::integral_constant<Index, 2> two; down.size() == 2 && across.size() == 2) {
         run(two, two);  // by far the commonest, and too short for loops
@@ -110,12 +127,13 @@ void sum(const Windows& w, bool mean, MatrixView<const T> fine, MatrixView<T> co
   for (Index row = 0; row < fine.rows; ++row) {
     const T* from = fine[row];
     T* to = coarse[row];
-    for_each_window<T>(w, [=](Index at, auto lanes, T count, const auto& places) AXONAL_INLINE {
-      Vec<T> total(0);
-      places([&](Vec<T>, Index k) AXONAL_INLINE { total += lanes.load(from + k); });
-      if (mean) total *= 1 / count;
-      lanes.store(to + at, add ? total + lanes.load(to + at) : total);
-    });
+    for_each_window<T, true>(
+        w, [=](Index at, auto lanes, T count, const auto& places) AXONAL_INLINE {
+          decltype(lanes.load(from)) total(0);
+          places([&](Vec<T>, Index k) AXONAL_INLINE { total += lanes.load(from + k); });
+          total *= 1 / (mean ? count : 1);
+          lanes.store(to + at, add ? total + lanes.load(to + at) : total);
+        });
   }
 }
 
