@@ -115,7 +115,8 @@ def _network(
         if number == 0 and min(image[:2]) >= _LARGE_IMAGE:
             x = nn.batch_norm(nn.conv(x, channels, kernel_size + 2, stride=2), "relu")
             continue
-        x = nn.conv(x, channels, kernel_size)
+        rows, columns = (min(kernel_size, 2 * n - 1) for n in x.shape[:2])  # more see only padding
+        x = nn.conv(x, channels, (rows, columns))
         down, across = (2 if n > _SHORT_AXIS else 1 for n in x.shape[:2])
         x = nn.max_pool(x, (down, across), padding="same") if down * across > 1 else x
         x = nn.batch_norm(x, "relu")
