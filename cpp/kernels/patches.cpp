@@ -1,5 +1,6 @@
 #include "kernels/patches.hpp"
 
+#include "kernels/single.hpp"
 #include "kernels/tile.hpp"
 
 namespace axonal::kernels {
@@ -84,35 +85,31 @@ void multiply(const Patches<T>& left, const T* right, const Destination<T>& out)
 }
 
 template <class T>
-void multiply_narrow(const Patches<T>& left, Index run, const T* right, const Destination<T>& out) {
-  const Index depth = std::ssize(left.cols);
-  for_each_tile<8>(std::ssize(left.rows), [&](auto rows, Index row) AXONAL_INLINE {
-    const T* corner[rows];
-    unroll<rows>([&](auto i) AXONAL_INLINE { corner[i] = left.data + left.rows[row + i]; });
-    for (Index j = 0; j < out.width; ++j) {
-      Tile<T, rows, 1> tile;
-      tile.each([](Vec<T>& sum, auto, auto) AXONAL_INLINE { sum = Vec<T>(0); });
-      for (Index k = 0; k < depth; k += run) {
-        const Index first = left.cols[k];
-        for_each_vector<T>(run, [&](Index c, auto lanes) AXONAL_INLINE {
-          const Vec<T> weights = lanes.load(right + j * depth + k + c);
-          tile.each([&](Vec<T>& sum, auto i, auto) AXONAL_INLINE {
-            sum = fma(lanes.load(corner[i] + first + c), weights, sum);
-          });
-        });
-      }
-      const T bias = out.bias ? out.bias[j] : 0;
-      tile.each([&](Vec<T>& sum, auto i, auto) AXONAL_INLINE {
-        T& result = out.data[out.rows[row + i] + j];
-        result = (out.accumulate ? result : bias) + reduce_add(sum);
+void add_runs(const Patches<T>& starts, const Destination<T>& out) {
+  constexpr int kRows = 4;  // sums in flight
+  const auto add = [starts, out](Index j, auto lanes) AXONAL_INLINE {
+    using Sum = decltype(lanes.load(out.data));
+    const Sum bias = out.bias ? lanes.load(out.bias + j) : Sum(0);
+    for_each_tile<kRows>(std::ssize(starts.rows), [&](auto rows, Index row) AXONAL_INLINE {
+      Sum sums[rows];
+      const T* corner[rows];
+      unroll<rows>([&](auto i) AXONAL_INLINE {
+        corner[i] = starts.data + starts.rows[row + i] + j;
+        sums[i] = out.accumulate ? lanes.load(out.data + out.rows[row + i] + j) : bias;
       });
-    }
-  });
+      for (const Index k : starts.cols) {
+        unroll<rows>([&](auto i) AXONAL_INLINE { sums[i] += lanes.load(corner[i] + k); });
+      }
+      unroll<rows>([&](auto i)
+                       AXONAL_INLINE { lanes.store(out.data + out.rows[row + i] + j, sums[i]); });
+    });
+  };
+  if (out.width == 1) return add(0, Single<T>());
+  for_each_vector<T>(out.width, add);
 }
 
 template <class T>
-constexpr PatchProducts<T> table{
-    .pack = pack<T>, .multiply = multiply<T>, .multiply_narrow = multiply_narrow<T>};
+constexpr PatchProducts<T> table{.pack = pack<T>, .multiply = multiply<T>, .add_runs = add_runs<T>};
 
 }  // namespace
 

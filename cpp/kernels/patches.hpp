@@ -37,10 +37,9 @@ struct PatchProducts {
   /// out = left right, for a packed `right`. Each sum runs over left's columns in order.
   void (*multiply)(const Patches<T>& left, const T* right, const Destination<T>& out);
 
-  /// The same for so few columns that they would leave a vector mostly empty. `right` is stored by
-  /// columns, and left's columns come in runs of `run` neighbours in memory.
-  void (*multiply_narrow)(const Patches<T>& left, Index run, const T* right,
-                          const Destination<T>& out);
+  /// Row i of `out` is the sum, in order, of the runs of `out.width` elements that start at the
+  /// elements of row i of `starts`.
+  void (*add_runs)(const Patches<T>& starts, const Destination<T>& out);
 };
 
 }  // namespace kernels

@@ -74,6 +74,46 @@ def test_any_window(layer, target):
     check()
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("fine", "n_coarse", "size", "stride", "padding"),
+    [
+        ((11, 14, 19), 41, 3, 1, "same"),  # Winograd's F(4, 3)
+        ((2, 18, 48), 64, 3, 1, "same"),  # F(2, 3)
+        ((15, 16, 35), 48, 4, 2, "same"),  # F(4, 2), in four phases
+        ((26, 13, 33), 64, (5, 3), (3, 1), "valid"),  # F(4, 3), with taps and pixels left over
+        ((23, 8, 40), 70, (2, 3), (3, 1), "same"),  # pixels that no window covers
+        ((7, 10, 32), 33, 5, 1, (4, 1)),  # F(2, 5)
+        ((9, 8, 1), 32, 4, 2, "same"),  # narrow
+        ((9, 8, 3), 30, 3, 2, "same"),
+        ((9, 8, 30), 2, 3, 1, "same"),
+        ((9, 8, 30), 1, 1, 1, "same"),
+    ],
+    ids=str,
+)
+def test_every_method_of_convolution(
+    fine, n_coarse, size, stride, padding, transposed, target, rng
+):
+    window = {"stride": stride, "padding": padding}
+    source = nn.conv(nn.inputs(fine), n_coarse, size, **window).shape if transposed else fine
+    x = nn.conv(nn.inputs((*source[:2], 2)), source[2], 1)
+    layer, n_out = (nn.conv_transpose, fine[2]) if transposed else (nn.conv, n_coarse)
+    # The second reader of x overwrites its delta, and the first adds to it.
+    graph = nn.Graph(nn.add(*(layer(x, n_out, size, f, **window) for f in ("tanh", "identity"))))
+    p, X = perturbed(graph, rng) / 2, rng.normal(size=(13, graph.n_inputs))
+    expected, single = reference.forward(graph, p, X), p.astype(np.float32)
+    assert_allclose(graph.forward(p, X), expected, atol=1e-12)
+    assert_allclose(graph.forward(single, X), expected, atol=1e-5 * abs(expected).max())
+    assert_array_equal(graph.forward(single, X[-1:]), graph.forward(single, X)[-1:])
+    seed, direction = rng.normal(size=expected.shape), rng.normal(size=len(p))
+    slope = differences(
+        lambda t: (graph.forward(p + t * direction, X) * seed).sum(), np.zeros(1), 1e-7
+    )
+    gradient = graph.backward(p, X, seed)
+    assert gradient @ direction == pytest.approx(slope[0], rel=1e-6)
+    assert_allclose(graph.backward(single, X, seed), gradient, atol=3e-5 * abs(gradient).max())
+
+
 @pytest.mark.parametrize(("n_in", "n_out"), [(1, 19), (33, 1), (18, 3), (20, 70)])
 @pytest.mark.parametrize(
     "kind", ["conv", "conv_transpose", "max_pool", "average_pool", "upsample", "batch", "instance"]
@@ -145,7 +185,7 @@ def test_jitter_moves_an_image_within_its_limits():
 @pytest.mark.parametrize("batch_size", [3, 37])
 def test_training_gives_the_same_bits_on_any_number_of_threads(batch_size, rng):
     h = nn.batch_norm(nn.conv(nn.jitter(nn.inputs((13, 11, 3)), 1), 20), "relu")
-    h = nn.instance_norm(nn.conv(nn.max_pool(h), 33), "relu")
+    h = nn.instance_norm(nn.conv(nn.max_pool(nn.conv(nn.conv(h, 40), 32)), 33), "relu")
     graph = nn.Graph(nn.dense(nn.conv(nn.conv_transpose(h, 20, stride=2), 2), 3))
     X, y, fits = rng.normal(size=(75, 429)), np.arange(75) % 3, []
     model = ax.NetworkClassifier(

@@ -1,0 +1,58 @@
+// The arithmetic of a convolution, for which there are two methods.
+#pragma once
+
+#include <memory>
+
+#include "kernels/matmul.hpp"
+#include "kernels/window.hpp"
+#include "runtime/memory.hpp"
+
+namespace axonal::nn {
+
+/// A convolution, its transpose, and their gradient. The weights are (rows, columns, fine channels,
+/// coarse channels), a *tap* is one row and column of them, and each row of a matrix is one image.
+/// All calls are serial, and an image's result does not depend on the other images.
+template <class T>
+class Filtering {
+ public:
+  virtual ~Filtering() = default;
+
+  virtual void to_coarse(const T* weights, ConstView<T> fine, MatrixView<T> coarse,
+                         const Epilogue<T>& epilogue) const = 0;
+  virtual void to_fine(const T* weights, ConstView<T> coarse, MatrixView<T> fine,
+                       const Epilogue<T>& epilogue) const = 0;
+
+  /// Writes some `slices` of the gradient of sum(to_coarse(fine) * coarse) in the weights. `out` is
+  /// the whole of it. Slices share no weight, so threads can take different ones.
+  virtual void gradient(ConstView<T> fine, ConstView<T> coarse, Range slices, T* out) const = 0;
+  virtual Index n_slices() const = 0;
+
+  /// The coarse pixels that repay the fixed cost of one call of `gradient`.
+  virtual Index pixels_worth_a_gradient() const = 0;
+};
+
+/// Each output pixel is a patch of the source times a matrix.
+template <class T>
+std::unique_ptr<Filtering<T>> make_direct_filtering(const Windows& windows);
+
+/// Null where it would not be the faster. The choice depends on nothing but the windows.
+template <class T>
+std::unique_ptr<Filtering<T>> make_winograd_filtering(const Windows& windows);
+
+template <class T>
+void activate(Activation f, MatrixView<T> images) {
+  if (!f.is_identity()) kernels::get<kernels::Activations<T>>().apply(f, images, images);
+}
+
+enum class Scratch { source, weights, result };
+
+/// Memory that all the layers on a thread share, so that it is in cache. It grows to a few images
+/// and a few times one layer's weights, after which a step allocates nothing.
+template <class T, Scratch use>
+T* scratch(Index size) {
+  thread_local Buffer<T> buffer;
+  if (std::ssize(buffer) < size) buffer = Buffer<T>(size);
+  return buffer.data();
+}
+
+}  // namespace axonal::nn
