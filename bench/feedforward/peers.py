@@ -1,6 +1,6 @@
 """One epoch of Adam on a ReLU classifier, as each library does it best.
 
-Each function takes float32 rows, labels, the layers' sizes and the batch size, and returns a call
+Each function takes rows, labels, the layers' sizes and the batch size, and returns a call
 that trains for ``epochs`` from a fresh start and gives a function from rows to predicted classes.
 """
 
@@ -9,11 +9,19 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from axonal.base.blas import one_blas_thread
 
-def glorot(sizes):
+
+def on_one_blas_thread(call, *arguments):
+    """scikit-learn's L-BFGS is far quicker so, since NumPy's and SciPy's threads compete."""
+    with one_blas_thread():
+        return call(*arguments)
+
+
+def glorot(sizes, dtype):
     rng = np.random.default_rng(0)
     shapes = [(shape, (6 / (m + n)) ** 0.5) for m, n in pairwise(sizes) for shape in ((m, n), n)]
-    return [rng.uniform(-bound, bound, shape).astype(np.float32) for shape, bound in shapes]
+    return [rng.uniform(-bound, bound, shape).astype(dtype) for shape, bound in shapes]
 
 
 def layers(weights, x):
@@ -31,26 +39,35 @@ def all_batches(n, batch, epochs):
     return np.vstack([batches(n, batch, epoch) for epoch in range(epochs)])
 
 
+class NumPyMLP:
+    def __init__(self, sizes, dtype):
+        self.weights, self.t = glorot(sizes, dtype), 0
+        self.first, self.second = ([np.zeros_like(w) for w in self.weights] for _ in range(2))
+
+    def step(self, x, labels):
+        *values, z = layers(self.weights, x)
+        delta = np.exp(z - z.max(axis=1, keepdims=True))
+        delta /= delta.sum(axis=1, keepdims=True) * len(x)
+        delta[np.arange(len(x)), labels] -= 1 / len(x)
+        gradients = []
+        for i in reversed(range(len(values))):
+            gradients = [values[i].T @ delta, delta.sum(axis=0), *gradients]
+            if i:
+                delta = delta @ self.weights[2 * i].T * (values[i] > 0)
+        self.t += 1
+        rate = 1e-3 * (1 - 0.999**self.t) ** 0.5 / (1 - 0.9**self.t)
+        for w, g, m, v in zip(self.weights, gradients, self.first, self.second, strict=True):
+            m += 0.1 * (g - m)
+            v += 0.001 * (g * g - v)
+            w -= rate * m / (np.sqrt(v) + 1e-8)
+
+
 def numpy_adam(X, y, sizes, batch, epochs):
     def train():
-        weights = glorot(sizes)
-        first, second = ([np.zeros_like(w) for w in weights] for _ in range(2))
-        for t, rows in enumerate(all_batches(len(X), batch, epochs), 1):
-            *values, z = layers(weights, X[rows])
-            delta = np.exp(z - z.max(axis=1, keepdims=True))
-            delta /= delta.sum(axis=1, keepdims=True) * batch
-            delta[np.arange(batch), y[rows]] -= 1 / batch
-            gradients = []
-            for i in reversed(range(len(values))):
-                gradients = [values[i].T @ delta, delta.sum(axis=0), *gradients]
-                if i:
-                    delta = delta @ weights[2 * i].T * (values[i] > 0)
-            rate = 1e-3 * (1 - 0.999**t) ** 0.5 / (1 - 0.9**t)
-            for w, g, m, v in zip(weights, gradients, first, second, strict=True):
-                m += 0.1 * (g - m)
-                v += 0.001 * (g * g - v)
-                w -= rate * m / (np.sqrt(v) + 1e-8)
-        return lambda rows: layers(weights, rows)[-1].argmax(axis=1)
+        net = NumPyMLP(sizes, X.dtype)
+        for rows in all_batches(len(X), batch, epochs):
+            net.step(X[rows], y[rows])
+        return lambda rows: layers(net.weights, rows)[-1].argmax(axis=1)
 
     return train
 
@@ -79,12 +96,14 @@ def jax_adam(X, y, sizes, batch, epochs):
 
         return jax.lax.scan(step, state, order)
 
-    data = jnp.asarray(X), jnp.asarray(y, jnp.int32)
+    with jax.enable_x64(X.dtype == np.float64):
+        data = jnp.asarray(X), jnp.asarray(y, jnp.int32)
 
+    @jax.enable_x64(X.dtype == np.float64)
     def train():
-        start = glorot(sizes)
+        start = glorot(sizes, X.dtype)
         zeros = [np.zeros_like(w) for w in start]
-        state = start, zeros, zeros, np.float32(1)
+        state = start, zeros, zeros, X.dtype.type(1)
         for epoch in range(epochs):
             state, _ = run_epoch(state, *data, batches(len(X), batch, epoch))
         weights = [np.asarray(w) for w in state[0]]
@@ -98,7 +117,7 @@ def torch_adam(X, y, sizes, batch, epochs):
     inputs, labels = torch.tensor(X), torch.tensor(y, dtype=torch.int64)
 
     def train():
-        weights = [torch.tensor(w, requires_grad=True) for w in glorot(sizes)]
+        weights = [torch.tensor(w, requires_grad=True) for w in glorot(sizes, X.dtype)]
         adam = torch.optim.Adam(weights, fused=True)
         for rows in all_batches(len(X), batch, epochs):
             x = inputs[rows]

@@ -31,6 +31,12 @@ WORKLOADS = [  # data, layers, batch, rows, epochs a call
     ("ocr_letters", (128, 300, 77, 26), 200, 15_000, 2),
     ("fashion_mnist", (784, 100, 10), 50, 10_000, 2),
 ]
+NAMES = {
+    "letter_recognition": "UCI letters",
+    "ocr_letters": "OCR letters",
+    "mnist": "MNIST",
+    "fashion_mnist": "Fashion-MNIST",
+}
 
 
 def prepared(name, n_rows):
@@ -51,9 +57,10 @@ def test_epoch(race, workload, library):
     name, sizes, batch, n_rows, epochs = workload
     X, X_test, y, y_test = prepared(name, n_rows)
     race(
-        f"MLP epoch, {'-'.join(map(str, sizes))}, batch {batch}, {n_rows:,} rows",
+        f"MLP epoch, {'-'.join(map(str, sizes))}, batch {batch}, {n_rows:,} rows of {NAMES[name]}",
         library,
         LIBRARIES[library](X, y, sizes, batch, epochs),
         lambda predict: f"{np.mean(predict(X_test) == y_test):.1%}",
         per=epochs,
+        flops=2 * n_rows * (3 * np.dot(sizes[:-1], sizes[1:]) - sizes[0] * sizes[1]).item(),
     )

@@ -76,9 +76,8 @@ void bind_kernels(py::module_& m) {
       .value("adam", Method::adam)
       .finalize();
   py::class_<UpdateRule>(m, "UpdateRule")
-      .def(py::init<Method, double, double, double, double, double, double>(), "method"_a,
-           py::kw_only(), "rate"_a, "beta1"_a = 0.9, "beta2"_a = 0.999, "epsilon"_a = 1e-8,
-           "l2"_a = 0, "decay"_a = 0);
+      .def(py::init<Method, double, double, double, double, double, double>(), "method"_a, "rate"_a,
+           "beta1"_a = 0.9, "beta2"_a = 0.999, "epsilon"_a = 1e-8, "l2"_a = 0, "decay"_a = 0);
 
   bind_product<float>(m);
   bind_product<double>(m);

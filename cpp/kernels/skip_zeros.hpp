@@ -77,13 +77,14 @@ void add_visited_rows(const Operand<T>& left, const Mask* masks, const T* panel,
   const Partial<T> last(out.cols - kLast);
   const Index step = left.col_stride;
   for (Index i = 0; i < out.rows; ++i) {
+    next.advance();
+    if (masks[i] == 0 && start == out.data) continue;
     Vec<T> sums[Vectors];
     unroll<Vectors>([&](auto j) AXONAL_INLINE {
       const T* from = start + i * start_stride + j * kLanes<T>;
       sums[j] = !start ? Vec<T>(0) : j == Vectors - 1 ? last.load(from) : Whole<T>().load(from);
       __builtin_prefetch(out[i + 1] + j * kLanes<T>);
     });
-    next.advance();
     const T* row = left.at(i, 0);
     for (Mask mask = masks[i]; mask != 0; mask &= mask - 1) {
       const Index k = __builtin_ctzll(mask);
@@ -100,12 +101,12 @@ void add_visited_rows(const Operand<T>& left, const Mask* masks, const T* panel,
   }
 }
 
-/// Judged on a sample of `left`. A visit costs five cycles with eight vectors and four with fewer,
-/// and a mask about 45; the tile takes half a cycle a vector.
+/// Judged on a sample of `left`. In cycles, the tile takes half of one a vector; a visit takes a
+/// little more, but at least four; and a mask, with its sums and packing, about seven a vector.
 template <class T>
 bool skipping_pays(const Operand<T>& left, Index n_columns) {
   constexpr Index kSample = 16;  // rows, and as many columns
-  if (left.rows < 32 || left.cols < 32 || left.rows * left.cols * n_columns < 1 << 20) return false;
+  if (left.rows < 32 || left.cols < 32 || left.rows * left.cols * n_columns < 1 << 18) return false;
   if (left.row_stride != 1 && left.col_stride != 1) return false;
   Index count = 0;
   for (Index i = 0; i < kSample; ++i) {
@@ -115,9 +116,14 @@ bool skipping_pays(const Operand<T>& left, Index n_columns) {
   }
   const Index n_vectors = ceil_div(n_columns, kLanes<T>);
   const double width = 1.0 * n_vectors / ceil_div(n_vectors, kRowVectors);
-  const double visit = width > 6.5 ? 0.64 * width : 4.2,
-               density = 1.0 * count / (kSample * kSample);
-  return density * visit + 45.0 / kMaskDepth < 0.95 * width / 2;
+  const double visit = std::max(0.56 * width, 4.2), density = 1.0 * count / (kSample * kSample);
+  return density * visit + 7 * width / kMaskDepth < 0.95 * width / 2;
+}
+
+template <class T>
+bool is_packed(const Operand<T>& panel) {
+  return panel.col_stride == 1 && panel.row_stride == panel.cols && panel.cols % kLanes<T> == 0 &&
+         reinterpret_cast<std::uintptr_t>(panel.data) % sizeof(Vec<T>) == 0;
 }
 
 /// Without the activation.
@@ -147,11 +153,14 @@ template <class T>
                                             columns(wraps ? 0 : p + 1)),
                                 rows.size());
         const MatrixView<T> strip = out.slice(rows).columns(cols);
-        pack_panel(right.block(inner, cols), packed);
+        const Operand<T> panel = right.block(inner, cols);
+        const bool in_place = is_packed(panel);
+        if (!in_place) pack_panel(panel, packed);
         const T* bias = epilogue.bias ? epilogue.bias + cols.begin : nullptr;
         with_constant<kRowVectors>(ceil_div(cols.size(), kLanes<T>), [&](auto n) {
-          add_visited_rows<T, n>(block, masks, packed, resume ? strip.data : bias,
-                                 resume ? strip.stride : 0, strip, next);
+          add_visited_rows<T, n>(block, masks, in_place ? panel.data : packed,
+                                 resume ? strip.data : bias, resume ? strip.stride : 0, strip,
+                                 next);
         });
       }
     }

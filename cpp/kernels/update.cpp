@@ -5,6 +5,17 @@
 namespace axonal::kernels {
 namespace {
 
+/// To within two units in the last place. Adam waits for the divider, which its square root needs
+/// too. Only AVX-512 has an estimate that is the same on every processor.
+template <class T>
+AXONAL_INLINE inline Vec<T> quotient(Vec<T> a, Vec<T> b) {
+  if constexpr (kTarget == Target::avx512 && sizeof(T) == 4) {
+    const Vec<T> inverse = xsimd::reciprocal(b), first = a * inverse;
+    return fma(fnma(first, b, a), inverse, first);
+  }
+  return a / b;
+}
+
 template <class T>
 double apply(const UpdateRule& rule, Index n, const T* gradient, T* weights, T* first, T* second) {
   using V = Vec<T>;
@@ -29,7 +40,7 @@ double apply(const UpdateRule& rule, Index n, const T* gradient, T* weights, T* 
       const V v = fma(beta2, lanes.load(second + i), gain2 * g * g);
       lanes.store(first + i, m);
       lanes.store(second + i, v);
-      return -rate * m / (sqrt(v) + epsilon);
+      return quotient<T>(-rate * m, sqrt(v) + epsilon);
     });
   }
   const bool look_ahead = rule.method == UpdateRule::Method::nesterov;

@@ -106,28 +106,47 @@ class Dense final : public Layer<T> {
     return pass.own_input.data && this->place.index == 1;
   }
 
+  void read_own_input(const Pass<T>& pass) const {
+    pass.table.read(pass.source, pass.own_input);
+    if (!pass.background) return;
+    const MatrixView<const T> in_every_row{pass.background, pass.batch, n_in_, 0};
+    vectors().add_scaled(-1, in_every_row, pass.own_input);
+  }
+
   void forward_in_panels(const Pass<T>& pass, Activation fused, MatrixView<T> mine) const {
     const MatrixView<T> out{mine[-pass.rows.begin], pass.batch, mine.cols, mine.stride};
-    const Panels<T> panels(n_in_, n_out_);
-    pass.table.read(pass.source, pass.own_input);
+    const Panels<T> panels(n_in_, n_out_, pass.background);
+    read_own_input(pass);
     panels.for_each_owned(pass.team, [&](Index panel, const Team& part) {
       const Range rows = part.share(pass.batch), units = panels.columns(panel);
-      const T* weights = pass.parameters + panels.elements(panel).begin;
-      matmul(pass.own_input.slice(rows), as_matrix(weights, n_in_, units.size()),
-             out.slice(rows).columns(units),
-             {.bias = pass.parameters + bias_.begin + units.begin, .activation = fused});
+      const auto weights =
+          as_matrix(pass.parameters + panels.elements(panel).begin, n_in_, units.size());
+      const T* bias = pass.parameters + bias_.begin + units.begin;
+      T shifted[Panels<T>::kWidest];
+      if (pass.background) {
+        matmul(as_matrix(pass.background, 1, n_in_), weights, as_matrix(shifted, 1, units.size()),
+               {.bias = bias});
+      }
+      matmul(pass.own_input.slice(rows), weights, out.slice(rows).columns(units),
+             {.bias = pass.background ? shifted : bias, .activation = fused});
     });
     pass.team.barrier();
   }
 
   void gradient_in_panel(const Pass<T>& pass, Range range, T* out, bool overwrite) const {
-    const Panels<T> panels(n_in_, n_out_);
+    const Panels<T> panels(n_in_, n_out_, pass.background);
     const Index panel = panels.panel_at(range.begin), first = panels.elements(panel).begin;
     const Range units = panels.columns(panel);
     const Range inputs{(range.begin - first) / units.size(), (range.end - first) / units.size()};
     const auto result = as_matrix(out, inputs.size(), units.size());
-    matmul(transposed(pass.own_input.columns(inputs)),
-           pass.all(this->own(pass).delta).columns(units), result, {.accumulate = !overwrite});
+    const auto delta = pass.all(this->own(pass).delta).columns(units);
+    matmul(transposed(pass.own_input.columns(inputs)), delta, result, {.accumulate = !overwrite});
+    if (pass.background) {
+      T sums[Panels<T>::kWidest] = {};
+      vectors().add_rows(delta, sums);
+      matmul(as_matrix(pass.background + inputs.begin, inputs.size(), 1),
+             as_matrix(sums, 1, units.size()), result, {.accumulate = true});
+    }
     drop_missing_links(inputs, units, result);
   }
 

@@ -44,6 +44,7 @@ struct Pass {
 
   /// Room for this thread's own copy of the whole batch, if the first layer is in panels.
   MatrixView<T> own_input{};
+  const T* background = nullptr;  ///< If given, it is taken off that copy; see background.hpp.
 
   /// Whether the input was left in the table for dense layers to read: as sparse, or for panels.
   bool sparse() const { return memory[0].value.view().cols == 0; }

@@ -13,21 +13,24 @@
 namespace axonal::nn {
 
 /// The columns of a (rows, cols) matrix, cut at cache lines into an even number of panels that are
-/// at most one register tile wide. Each panel is contiguous, and they follow one another.
+/// at most one register tile wide, or two for a product that skips zeros. Each panel is contiguous,
+/// and they follow one another.
 template <class T>
 class Panels {
  public:
-  Panels(Index rows, Index cols)
-      : rows_(rows), cols_(cols), count_(round_up(ceil_div(lines(), 4), 2)) {}
+  static constexpr Index kLine = kCacheLine / sizeof(T), kWidest = 8 * kLine;
 
-  /// Whether the weights outweigh a batch's traffic, and an epoch repays rearranging them.
-  bool worthwhile(Index batch_size, Index n_steps) const {
+  Panels(Index rows, Index cols, bool skips_zeros)
+      : rows_(rows), cols_(cols), count_(round_up(ceil_div(lines(), skips_zeros ? 8 : 4), 2)) {}
+
+  /// Whether the weights outweigh a batch's traffic.
+  bool worthwhile(Index batch_size) const {
     // A panel of one column would be summed in another order.
-    return columns(count_ - 1).size() > 1 && rows_ * cols_ >= 8192 && 2 * cols_ >= batch_size &&
-           n_steps >= 16;
+    return columns(count_ - 1).size() > 1 && rows_ * cols_ >= 8192 && 2 * cols_ >= batch_size;
   }
 
   Index count() const { return count_; }
+  Index size() const { return rows_ * cols_; }
 
   Range columns(Index panel) const {
     const auto edge = [&](Index p) {
@@ -75,8 +78,6 @@ class Panels {
   }
 
  private:
-  static constexpr Index kLine = kCacheLine / sizeof(T);
-
   Index lines() const { return ceil_div(cols_, kLine); }
 
   Index rows_, cols_, count_;

@@ -4,6 +4,7 @@
 // owner and one order of summation, so the result does not depend on the number of threads.
 #include "nn/training.hpp"
 
+#include "nn/background.hpp"
 #include "nn/updater.hpp"
 #include "runtime/random.hpp"
 
@@ -13,38 +14,40 @@ namespace {
 /// Larger batches are summed in blocks, which bounds memory and the time between interruptions.
 constexpr Index kLargestWholeBatch = 2048;
 
-/// An optimiser whose first weights are in panels, for as long as this lives. It works on a copy of
-/// the weights, so that a signal handler that looks at the model never sees them rearranged.
+/// Steps that repay copying the optimiser's state; and the bytes of weights beyond which they wait
+/// for memory, aligned or not.
+constexpr Index kFewestStepsForCopy = 16, kLargestAlignedCopy = 1 << 20;
+
+/// A copy of an optimiser's state to work on, written back at the end. It starts on cache lines,
+/// which NumPy's arrays do not, and has its first weights in `panels`, if given.
 template <class T>
-class InPanels {
+class WorkingCopy {
  public:
-  InPanels(const Panels<T>& panels, const Optimizer<T>& original)
-      : panels_(panels), original_(original), optimizer_(original), copy_(original.weights.size()) {
-    optimizer_.weights = copy_;
-    for (const Index k : {0, 1}) rearrange_moment(k, true);
-    std::ranges::copy(original.weights, copy_.begin());
-    panels.rearrange(original.weights.data(), copy_.data(), true);
+  WorkingCopy(const Optimizer<T>& original, const Panels<T>* panels)
+      : original_(original), panels_(panels), state_(3, std::ssize(original.weights)) {
+    transfer(true);
   }
-  InPanels(const InPanels&) = delete;
+  WorkingCopy(const WorkingCopy&) = delete;
+  ~WorkingCopy() { transfer(false); }
 
-  ~InPanels() {
-    std::ranges::copy(copy_, original_.weights.begin());
-    panels_.rearrange(copy_.data(), original_.weights.data(), false);
-    for (const Index k : {0, 1}) rearrange_moment(k, false);
+  Optimizer<T> optimizer() {
+    return {original_.rule, state_.view().row(0), state_.view().slice({1, 3}), original_.steps};
   }
-
-  const Optimizer<T>& optimizer() const { return optimizer_; }
 
  private:
-  void rearrange_moment(Index k, bool into_panels) {
-    std::copy_n(original_.moments[k], panels_.elements(panels_.count() - 1).end, copy_.data());
-    panels_.rearrange(copy_.data(), original_.moments[k], into_panels);
+  void transfer(bool inward) {
+    const Index n = std::ssize(original_.weights), n_cut = panels_ ? panels_->size() : 0;
+    for (const Index k : {0, 1, 2}) {
+      T *from = k == 0 ? original_.weights.data() : original_.moments[k - 1], *to = state_[k];
+      if (!inward) std::swap(from, to);
+      if (panels_) panels_->rearrange(from, to, inward);
+      std::copy(from + n_cut, from + n, to + n_cut);
+    }
   }
 
-  const Panels<T>& panels_;
   const Optimizer<T>& original_;
-  Optimizer<T> optimizer_;
-  Buffer<T> copy_;
+  const Panels<T>* panels_;
+  Matrix<T> state_;
 };
 
 double total_weight(const Objective& objective, std::span<const Index> rows) {
@@ -57,7 +60,7 @@ double total_weight(const Objective& objective, std::span<const Index> rows) {
 template <class T>
 EpochLoss take_steps(const Graph<T>& graph, const Objective& objective, std::span<const Index> rows,
                      Index batch_size, const Optimizer<T>& optimizer, std::uint64_t seed,
-                     const Panels<T>* panels) {
+                     const Panels<T>* panels = nullptr, const T* background = nullptr) {
   const Index n = std::ssize(rows), n_steps = ceil_div(n, batch_size),
               first_step = *optimizer.steps;
   const auto rows_of = [&](Index step) {
@@ -101,6 +104,7 @@ EpochLoss take_steps(const Graph<T>& graph, const Objective& objective, std::spa
     pass.running = parameters;
     pass.step = first_step + step;
     if (panels) pass.own_input = inputs[team.rank()].view().top(pass.batch);
+    pass.background = background;
     batch.score(pass, 1 / weight);
     graph.reverse(pass);
     team.barrier();
@@ -125,15 +129,24 @@ template <class T>
 EpochLoss train_epoch(const Graph<T>& graph, const Objective& objective,
                       std::span<const Index> rows, Index batch_size, const Optimizer<T>& optimizer,
                       std::uint64_t seed) {
-  if (const Slab* first = graph.input_slab();
-      first && !objective.inputs.stays_sparse() && batch_size <= kLargestWholeBatch) {
-    const Panels<T> panels(graph.n_inputs(), first->row_length);
-    if (panels.worthwhile(batch_size, std::ssize(rows) / batch_size)) {
-      const InPanels<T> state(panels, optimizer);
-      return take_steps(graph, objective, rows, batch_size, state.optimizer(), seed, &panels);
-    }
+  if (std::ssize(rows) / batch_size < kFewestStepsForCopy || batch_size > kLargestWholeBatch) {
+    return take_steps(graph, objective, rows, batch_size, optimizer, seed);
   }
-  return take_steps<T>(graph, objective, rows, batch_size, optimizer, seed, nullptr);
+  std::optional<Panels<T>> cut;
+  Buffer<T> background;
+  if (const Slab* first = graph.input_slab();
+      first && !objective.inputs.stays_sparse() &&
+      Panels<T>(graph.n_inputs(), first->row_length, false).worthwhile(batch_size)) {
+    background = find_background<T>(objective.inputs, rows);
+    cut.emplace(graph.n_inputs(), first->row_length, !background.empty());
+  }
+  const Panels<T>* panels = cut ? &*cut : nullptr;
+  if (!panels && optimizer.weights.size_bytes() > kLargestAlignedCopy) {
+    return take_steps(graph, objective, rows, batch_size, optimizer, seed);
+  }
+  WorkingCopy<T> state(optimizer, panels);
+  return take_steps(graph, objective, rows, batch_size, state.optimizer(), seed, panels,
+                    background.empty() ? nullptr : background.data());
 }
 
 template EpochLoss train_epoch(const Graph<float>&, const Objective&, std::span<const Index>, Index,

@@ -58,7 +58,7 @@ class Updater {
       }
     };
     // The rest comes first, while the activations that it needs are still in cache.
-    update_part({panels_ ? panels_->elements(panels_->count() - 1).end : 0, n_trainable_}, team);
+    update_part({panels_ ? panels_->size() : 0, n_trainable_}, team);
     if (!panels_) return;
     panels_->for_each_owned(
         team, [&](Index panel, const Team& part) { update_part(panels_->elements(panel), part); });

@@ -236,7 +236,6 @@ class UpdateRule:
     def __init__(
         self,
         method: UpdateMethod,
-        *,
         rate: float,
         beta1: float = ...,
         beta2: float = ...,

@@ -66,6 +66,24 @@ def test_a_large_first_layer_learns_the_same_on_any_team(width, target, dtype, r
             assert_array_equal(model.fit(X, y).parameters_, expected)
 
 
+@pytest.mark.parametrize("width", [34, 200, 300])
+def test_inputs_that_mostly_rest_are_learnt_alike(width, target, rng):
+    """A long epoch takes their background off and skips the zeros; a one-step call does not."""
+    X = rng.normal(size=300) + rng.normal(size=(544, 300)) * (rng.random((544, 300)) < 0.1)
+    y, links = rng.normal(size=544), rng.random((300, width)) < 0.9
+    graph = nn.Graph(nn.dense(nn.dense(nn.inputs(300), width, "sine", links=links), 1))
+    model = ax.NetworkRegressor(graph, batch_size=34, max_iter=1, **EXACT)
+    for rows in np.split(np.arange(544), 16):
+        model.partial_fit(X[rows], y[rows])
+    stepwise, results = model.parameters_, []
+    for n_threads in (1, 2, 5):
+        with threadpool_limits(n_threads, user_api="openmp"):
+            results.append(model.fit(X, y).parameters_)
+    assert_allclose(results[0], stepwise, atol=1e-9)
+    assert (results[0] != stepwise).any()
+    assert_array_equal(results[1:], [results[0]] * 2)
+
+
 def test_averaging_follows_the_same_path():
     (X, y), path = surface(100), []
     model = ax.MLPRegressor(hidden_layer_sizes=4, batch_size=10, max_iter=60, **EXACT)

@@ -61,16 +61,19 @@ def encode_labels(
     y = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if y.dtype.kind not in "biuU":
         check_classification_targets(y)
-    present, codes = _unique(y)
     if classes is None:
-        return Labels(present, codes)
+        return Labels(*_unique(y))
     classes = np.unique(classes)
-    known = set(classes.tolist())
-    if unknown := [label for label in present.tolist() if label not in known]:
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    # A few labels are looked up sooner than sorted.
+    present, codes = (y, slice(None)) if len(y) <= 200 else _unique(y)
+    try:
+        return Labels(classes, np.array([numbers[label] for label in present.tolist()])[codes])
+    except KeyError:
+        unknown = [label for label in np.unique(present).tolist() if label not in numbers]
         raise ValueError(
             f"y has classes that the model does not know: {unknown}. Its classes are {classes}."
-        )
-    return Labels(classes, np.searchsorted(classes, present)[codes])
+        ) from None
 
 
 def _unique(y: Array) -> tuple[Array, Array]:

@@ -15,9 +15,9 @@ from axonal.base.parameters import ArrayParameter, Natural, check_argument, para
 from axonal.base.samples import Array, Samples, read_only
 from axonal.base.scaling import Scaling
 from axonal.feedforward.base import NamedParameters
+from axonal.feedforward.batches import Solver
 from axonal.feedforward.manual import documented
 from axonal.feedforward.regressor import Regressor
-from axonal.feedforward.solvers import Solver
 from axonal.feedforward.wiring import MAX_PATHS, Wiring
 from axonal.nn.activations import Activation, is_single, name_and_slope
 

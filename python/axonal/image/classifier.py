@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from axonal import nn
 from axonal.base.parameters import Count, Fraction, NonNegative, Patience, Positive, parameters
+from axonal.feedforward.batches import Schedule
 from axonal.feedforward.classifier import Classifier
 from axonal.feedforward.manual import documented
 from axonal.feedforward.network import ExposedGraph
 from axonal.feedforward.problem import Examples
-from axonal.feedforward.solvers import Schedule
 from axonal.image.stacks import ImageEstimator
 from axonal.nn import units
 from axonal.nn.layers import Width
