@@ -25,7 +25,7 @@ class ProgressiveGAN(WGANGP):
     """The GAN of Karras et al., which doubles its resolution in stages.
 
     It starts from under 8 pixels a side, on the loss of ``WGANGP``. Each stage fades a new layer
-    into either network, and stage k takes k shares of the schedule. A table has only one stage.
+    into either network, and lasts three times as long as the one before. A table has one stage.
 
     Parameters
     ----------
@@ -78,9 +78,9 @@ class ProgressiveGAN(WGANGP):
         return networks.pyramid(image, least=n_stages)[n_stages - 1 :: -1]
 
     def _epochs(self) -> list[range]:
-        """Each stage's. A short schedule leaves the first stages none."""
-        n = len(self._sizes())
-        ends = [self._schedule_length_ * k * (k + 1) // (n * (n + 1)) for k in range(n + 1)]
+        """Each stage's: at least one, unless the schedule is too short for the first stages."""
+        n, length = len(self._sizes()), self._schedule_length_
+        ends = [max(length * (3**k - 1) // (3**n - 1), min(k, length - n + k)) for k in range(n + 1)]
         return [range(ends[k], ends[k + 1]) for k in range(n)]
 
     def _due_stage(self) -> int:
@@ -172,7 +172,7 @@ class ProgressiveGAN(WGANGP):
             x = grow(features[-1], sizes[k], self._channels(k), name=f"grow {k}")
             features.append(nn.batch_norm(x, "relu", name=f"norm {k}"))
 
-        def picture(k: int, activation: str) -> Node:
+        def picture(k: int, activation: Any) -> Node:
             n_channels, name = self._domain.image[2], f"picture {k}"
             if k == 0:
                 return nn.conv(features[0], n_channels, 1, activation, name=name)

@@ -94,7 +94,7 @@ class WGANGP(Wasserstein):
     penalty: NonNegative | Auto = "auto"
 
     _for_tables = Recipe(100, 256, 1e-3, 64, 2, n_critic=3, beta_2=0.9)
-    _for_images = Recipe(120, 32, 1e-3, 16, 1, n_critic=2, beta_2=0.99)
+    _for_images = Recipe(80, 32, 1e-3, 16, 3, n_critic=2, beta_1=0, beta_2=0.99)
 
     def _graphs(self) -> dict[str, Graph]:
         return self._without_coupling(super()._graphs())
