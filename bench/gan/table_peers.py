@@ -199,10 +199,14 @@ def jax_table(X, width, batch, steps, penalty=0):
     return train
 
 
-def jax_generator(weights, finish):
-    """A compiled function from inputs to ``finish(inputs, outputs, jax.numpy)``."""
+def numpy_generator(weights, job):
+    """``job(x, network, numpy)`` as a function of ``x``."""
+    return lambda x: job(x, lambda inputs: forward(weights, inputs, 0)[-1], np)
+
+
+def jax_generator(weights, job):
     jax, double = pytest.importorskip("jax"), weights[0].dtype == np.float64
-    run = jax.jit(lambda x: finish(x, jax_forward(weights, x, jax.nn.relu), jax.numpy))
+    run = jax.jit(lambda x: job(x, lambda z: jax_forward(weights, z, jax.nn.relu), jax.numpy))
 
     def call(x):
         with jax.enable_x64(double):

@@ -89,9 +89,10 @@ def weights_of(network):
     return [array for arrays in layers for array in arrays.values()]
 
 
-def standardised(X):
-    """So that peers need no scaling, which Axonal still applies."""
-    return (X - X.mean(axis=0)) / X.std(axis=0)
+def in_units_of(X):
+    """From standardised rows to the units and the range of ``X``."""
+    mean, spread, low, high = (f(X, axis=0) for f in (np.mean, np.std, np.min, np.max))
+    return lambda rows, numpy: numpy.minimum(numpy.maximum(rows * spread + mean, low), high)
 
 
 def sampling_rivals(model, n_rows, dtype, generators):
@@ -105,14 +106,13 @@ def sampling_rivals(model, n_rows, dtype, generators):
     }
 
 
-def dense_rivals(network, finish, n_rows):
-    """``finish(inputs, outputs, numpy)`` follows the network. JAX is far slower than NumPy on one
-    row, and far faster on very many."""
+def dense_rivals(network, job, n_rows):
+    """JAX is far slower than NumPy on one row, and far faster on very many."""
     weights, calls = weights_of(network), {}
     if n_rows < 100_000:
-        calls["NumPy"] = lambda x: finish(x, table_peers.forward(weights, x, 0)[-1], np)
+        calls["NumPy"] = table_peers.numpy_generator(weights, job)
     if n_rows > 1:
-        calls["JAX"] = table_peers.jax_generator(weights, finish)
+        calls["JAX"] = table_peers.jax_generator(weights, job)
     return calls
 
 
@@ -120,12 +120,12 @@ def test_sample(sweep):
     def rivals(n_rows, n_features, width, dtype):
         X = table(300, n_features, dtype)
         model = ax.gan.GAN(width=width, dtype=dtype, **ONE_STEP).fit(X)
-        mean, spread, low, high = (f(X, axis=0) for f in (np.mean, np.std, np.min, np.max))
+        finish = in_units_of(X)
 
-        def finish(_, outputs, numpy):
-            return numpy.minimum(numpy.maximum(outputs * spread + mean, low), high)
+        def job(noise, network, numpy):
+            return finish(network(noise), numpy)
 
-        return sampling_rivals(model, n_rows, dtype, dense_rivals(model.generator_, finish, n_rows))
+        return sampling_rivals(model, n_rows, dtype, dense_rivals(model.generator_, job, n_rows))
 
     sweep("GAN.sample, a table", rivals, **TABLE_SIZES)
 
@@ -141,14 +141,16 @@ def test_sample_images(sweep):
 
 def test_transform(sweep):
     def rivals(n_rows, n_features, width, dtype):
-        A, B = (standardised(table(300, n_features, dtype, seed)) for seed in (0, 1))
+        A, B = (table(300, n_features, dtype, seed) for seed in (0, 1))
         model = ax.gan.CycleGAN(width=width, dtype=dtype, **ONE_STEP).fit(A, B)
-        X, low, high = table(n_rows, n_features, dtype), B.min(axis=0), B.max(axis=0)
+        X, finish = table(n_rows, n_features, dtype), in_units_of(B)
+        mean, factor = A.mean(axis=0), 1 / A.std(axis=0)
 
-        def finish(inputs, outputs, numpy):
-            return numpy.minimum(numpy.maximum(inputs + outputs, low), high)
+        def job(rows, network, numpy):
+            scaled = (rows - mean) * factor
+            return finish(scaled + network(scaled), numpy)
 
-        others = dense_rivals(model.generators_[0], finish, n_rows)
+        others = dense_rivals(model.generators_[0], job, n_rows)
         return {"Axonal": lambda: model.transform(X)} | {
             library: lambda run=run: run(X) for library, run in others.items()
         }

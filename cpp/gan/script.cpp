@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "gan/learner.hpp"
 #include "kernels/vector.hpp"
 #include "runtime/random.hpp"
 #include "runtime/require.hpp"
@@ -11,7 +12,7 @@ namespace axonal::gan {
 namespace {
 
 /// Narrower matrices are walked down their columns: a call for each row would cost more than it.
-constexpr Index kNarrow = 8;
+constexpr Index kNarrow = 12;
 
 template <class Body>
 void for_each_cell(Index rows, Index cols, const Body& body) {
@@ -27,9 +28,12 @@ void assign(ConstView<T> from, MatrixView<T> to) {
 }
 
 template <class T>
-void add_to(ConstView<T> from, MatrixView<T> to) {
-  if (to.cols >= kNarrow) return kernels::get<kernels::Vectors<T>>().add_scaled(1, from, to);
-  for_each_cell(to.rows, to.cols, [=](Index i, Index j) { to[i][j] += from[i][j]; });
+void add_to(ConstView<T> from, MatrixView<T> to, T factor = 1) {
+  const auto add_scaled = kernels::get<kernels::Vectors<T>>().add_scaled;
+  if (const Index n = to.rows * to.cols; from.stride == to.cols && to.stride == to.cols) {
+    return add_scaled(factor, as_matrix(from.data, 1, n), as_matrix(to.data, 1, n));
+  }
+  add_scaled(factor, from, to);
 }
 
 void require_fit(bool fits) { require(fits, "a matrix has the wrong number of columns"); }
@@ -105,12 +109,13 @@ void Script<T>::add_product(In a, In b, Out out) {
   add(0, [=](const Turn& turn) {
     const In x = a.slice(turn.rows), y = b.slice(turn.rows);
     const Out sum = out.slice(turn.rows);
-    if (n >= kNarrow && x.cols == n && y.cols == 1 && sum.cols == n) {
-      for (Index i = 0; i < sum.rows; ++i) {
-        kernels::get<kernels::Vectors<T>>().add_scaled(*y[i], x.slice({i, i + 1}),
-                                                       sum.slice({i, i + 1}));
+    if (y.cols == 1 && x.cols == sum.cols) {
+      if (y.stride == 0) return add_to(x, sum, *y.data);
+      if (n >= kNarrow) {
+        for (Index i = 0; i < x.rows; ++i)
+          add_to(x.slice({i, i + 1}), sum.slice({i, i + 1}), *y[i]);
+        return;
       }
-      return;
     }
     const auto at = [](auto matrix, Index i, Index j) { return matrix[i] + j * (matrix.cols > 1); };
     for_each_cell(sum.rows, n,

@@ -11,6 +11,7 @@
 #include "gan/sampling.hpp"
 #include "gan/tape.hpp"
 #include "kernels/loss.hpp"
+#include "optim/optimizer.hpp"
 
 namespace axonal::gan {
 

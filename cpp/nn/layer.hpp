@@ -41,6 +41,7 @@ struct Pass {
   Index step = 0;           ///< Updates that the running statistics have had.
   bool to_input = false;    ///< The reverse pass goes on to the network's input.
   bool collects = true;     ///< The reverse pass prepares for `gradient`; see `Layer::collect`.
+  Index first = 0;          ///< A dense layer's gradient leaves out the rows before this one.
 
   /// Room for this thread's own copy of the whole batch, if the first layer is in panels.
   MatrixView<T> own_input{};
@@ -50,7 +51,7 @@ struct Pass {
   bool sparse() const { return memory[0].value.view().cols == 0; }
 
   MatrixView<T> mine(Matrix<T>& matrix) const { return matrix.view().slice(rows); }
-  MatrixView<T> all(Matrix<T>& matrix) const { return matrix.view().top(batch); }
+  MatrixView<T> all(Matrix<T>& matrix) const { return matrix.view().slice({first, batch}); }
 
   /// This thread's rows of what the derivatives of a layer's activation `f` are computed from.
   MatrixView<T> saved(Index layer, Activation f) const {

@@ -113,7 +113,9 @@ Tangent<T>::Tangent(const Graph<T>& graph, Index rows, const Table& table)
 
 template <class T>
 Pass<T> Tangent<T>::beside(const Pass<T>& at) {
-  return {memory_, at.parameters, at.table, at.source, at.batch, at.team};
+  Pass<T> pass{memory_, at.parameters, at.table, at.source, at.batch, at.team};
+  pass.first = at.first;
+  return pass;
 }
 
 template <class T>

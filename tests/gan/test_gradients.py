@@ -47,7 +47,7 @@ def test_both_losses(name, shape, rng):
     data = X, rng.normal(size=X.shape) if name == "CycleGAN" else np.arange(12) % 3
     model = copy.deepcopy(MODELS[name]).set_params(**ONE_STEP).fit(*data)
     if name == "ProgressiveGAN":  # into the middle of the last fade
-        model.set_params(max_iter=24).fit(*data).set_params(max_iter=1)
+        model.set_params(max_iter=20).fit(*data).set_params(max_iter=1)
     model.k_ = 0.4
     for state in model._states_.values():
         state.iterate[:] += rng.uniform(-0.1, 0.1, len(state.iterate))
@@ -140,6 +140,19 @@ def test_the_penalty_has_the_same_bits_on_any_number_of_threads(n_rows, rng):
             results.append(penalty(graph, parameters, X)[1])
     assert_array_equal(results[1], results[0])
     assert_array_equal(results[2], results[0])
+
+
+def test_a_gradient_summed_by_halves_of_the_batch(rng):
+    """Many rows through a narrow network take that way, and few the other."""
+    hidden = nn.dense(nn.dense(nn.inputs(3), 20, "tanh"), 17, "relu")
+    graph = nn.Graph(nn.dense(hidden, 1))
+    parameters, X = graph.initialize(0), rng.normal(size=(7, 3))
+    results = []
+    for n_threads in (1, 2, 3, 7):
+        with threadpool_limits(n_threads, user_api="openmp"):
+            results.append(penalty(graph, parameters, np.tile(X, (301, 1)))[1])
+    assert_allclose(results[0], penalty(graph, parameters, X)[1], atol=1e-12)
+    assert_array_equal(results, [results[0]] * 4)
 
 
 @pytest.mark.parametrize("n_kernels", [1, 5, 17])

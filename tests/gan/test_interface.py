@@ -125,7 +125,7 @@ def test_the_critic_is_clipped(rng):
 
 def test_every_resolution_that_was_reached_can_be_sampled(rng):
     X = rng.random((6, 28, 18))
-    model = fitted(gan.ProgressiveGAN, X, max_iter=3, schedule_length=6, warm_start=True)
+    model = fitted(gan.ProgressiveGAN, X, max_iter=2, schedule_length=6, warm_start=True)
     assert model.resolutions_ == [(7, 5), (14, 9)]
     assert model.sample(2).shape == (2, 28, 18)
     coarse = model.sample(2, resolution=14)
@@ -143,7 +143,7 @@ def test_every_resolution_that_was_reached_can_be_sampled(rng):
 
 def test_a_new_stage_starts_from_the_pictures_of_the_last(rng):
     X, options = rng.random((6, 16, 16)), {"steps_per_epoch": 1, "average": False}
-    model = fitted(gan.ProgressiveGAN, X, max_iter=100, schedule_length=600, **options)
+    model = fitted(gan.ProgressiveGAN, X, max_iter=100, schedule_length=1300, **options)
     before = model.sample(4), model.score_samples(X)
     model.set_params(max_iter=1, warm_start=True, freeze="generator", learning_rate_init=1e-9)
     assert model.fit(X).resolutions_ == [(4, 4), (8, 8)]

@@ -130,10 +130,11 @@ class CycleGAN(TransformerMixin, Adversarial):
 
     def _translated(self, samples: Samples, into: int) -> Array:
         source, target = self._domains_[1 - into], self._domains_[into]
-        single = samples.result_dtype is np.float32
-        table = samples.table(*source.scaling)
-        network = self._states_[_GENERATORS[into]].network
-        return target.generate(*network, table, single).reshape(-1, *target.shape)
+        state, table = self._states_[_GENERATORS[into]], samples.table(source.offset, source.factor)
+        rows = target.generate(
+            Graph.of(state.layers), state.parameters, table, samples.result_dtype
+        )
+        return rows.reshape(-1, *target.shape)
 
     def _takes_image_recipe(self) -> bool:
         a, b = (domain.image[:2] for domain in self._domains_)

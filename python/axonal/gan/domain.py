@@ -108,11 +108,11 @@ class Domain(NamedTuple):
         graph.core(parameters.dtype).predict(parameters, table, out, _core.Link.identity)
         return out
 
-    def generate(self, graph: Graph, parameters: Array, table: _core.Table, single: bool) -> Array:
+    def generate(self, graph: Graph, parameters: Array, table: _core.Table, dtype: type) -> Array:
         """A generator's outputs as flat rows in the user's units, within the data's range."""
         n, width = table.shape[0], graph.n_outputs
         require_memory(8 * n * width, "The result", "Ask for fewer samples at a time.")
-        out = np.empty((n, width), np.float32 if single else np.float64)
+        out = np.empty((n, width), dtype)
         units = self.offset, self.factor, self.low, self.high
         _core.generate(graph.core(parameters.dtype), parameters, table, *units, out)
         return out

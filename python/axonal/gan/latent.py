@@ -149,7 +149,7 @@ class LatentGAN(Adversarial):
 
     @property
     def _domain(self) -> Domain:
-        if "_domains_" not in vars(self):
+        if "_domains_" not in self.__dict__:
             self._check_fitted()
         return self._domains_[0]
 
@@ -168,7 +168,10 @@ class LatentGAN(Adversarial):
                 f"latent has {inputs.n_features} columns, but the generator takes "
                 f"{generator.graph.n_inputs}."
             )
-        return self._domain.generate(*generator, inputs.table(), self._domain.single)
+        domain = self._domain
+        return domain.generate(
+            *generator, inputs.table(), np.float32 if domain.single else np.float64
+        )
 
     def _outputs(self, X: Any) -> Array:
         """The discriminator's."""

@@ -80,7 +80,9 @@ class ProgressiveGAN(WGANGP):
     def _epochs(self) -> list[range]:
         """Each stage's: at least one, unless the schedule is too short for the first stages."""
         n, length = len(self._sizes()), self._schedule_length_
-        ends = [max(length * (3**k - 1) // (3**n - 1), min(k, length - n + k)) for k in range(n + 1)]
+        ends = [
+            max(length * (3**k - 1) // (3**n - 1), min(k, length - n + k)) for k in range(n + 1)
+        ]
         return [range(ends[k], ends[k + 1]) for k in range(n)]
 
     def _due_stage(self) -> int:
