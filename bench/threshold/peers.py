@@ -57,16 +57,10 @@ def associations(X, matrix, thresholds):
 
 
 def traced_patterns(X, y):
-    """The distinct patterns of each class, and a number for each set of inputs that act alike."""
-
-    def distinct(rows, **options):
-        return np.unique(np.ascontiguousarray(rows).view(f"V{rows.shape[1]}")[:, 0], **options)[1]
-
+    """The distinct patterns of each class, as bits."""
     firing, (classes, codes) = (X.min() + X.max()) / 2 < X, np.unique(y, return_inverse=True)
-    labelled = np.column_stack([codes.astype(np.uint8), np.packbits(firing, axis=1)])
-    kept = distinct(labelled, return_index=True)
-    groups = distinct(np.packbits(firing[kept], axis=0).T, return_inverse=True)
-    return firing[kept], classes[codes[kept]], groups
+    rows = np.column_stack([codes.astype(np.uint8), np.packbits(firing, axis=1)])
+    return classes, np.unique(rows.view(f"V{rows.shape[1]}")[:, 0])
 
 
 def signed_rows(X, y):

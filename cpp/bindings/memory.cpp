@@ -1,5 +1,5 @@
 // Associative memories. Networks arrive as the named tuples of python/axonal/memory.
-#include "bindings/common.hpp"
+#include "bindings/tuples.hpp"
 #include "memory/binary.hpp"
 #include "memory/dense.hpp"
 #include "memory/graded.hpp"
@@ -9,23 +9,6 @@ namespace axonal::bindings {
 namespace {
 
 using namespace memory;
-
-template <class T>
-bool holds(py::handle item) {
-  return py::isinstance<Array<T>>(item);
-}
-
-/// An array in a tuple, which keeps it alive.
-template <class T>
-Array<T> array_of(py::handle item) {
-  require(holds<T>(item), "an array of the network has the wrong type or layout");
-  return py::reinterpret_borrow<Array<T>>(item);
-}
-
-template <class T>
-const T* vector_of(py::handle item, Index length) {
-  return optional_data<T>(array_of<T>(item), length);
-}
 
 template <class T>
 Panels<T> panels_of(py::handle item, Index depth, Index n_columns) {
@@ -159,17 +142,27 @@ py::tuple relax_signs(const py::tuple& network, const py::tuple& schedule, Array
   return relax(ring, network[1], schedule_of(schedule), states, unknown, record);
 }
 
-Array<float> couplings(const py::tuple& parts, Index n_blocks) {
-  const auto synapses = synapses_of<float>(parts, n_blocks, n_blocks);
-  Array<float> result({n_blocks * kBlockSize, kBlockSize});
-  const auto out = mutable_matrix(result);
+void couplings(const py::tuple& parts, Array<float> weights) {
+  const auto out = mutable_matrix(weights);
+  require(out.rows % kBlockSize == 0 && out.cols == kBlockSize, "the couplings are not blocks");
+  const auto synapses = synapses_of<float>(parts, out.rows / kBlockSize, out.rows / kBlockSize);
   compute([&] { block_couplings(synapses, out); });
-  return result;
+}
+
+template <class T>
+py::tuple measure_columns(const Array<T>& weights) {
+  const auto view = matrix(weights);
+  Array<double> result({Index{2}, view.cols});
+  const auto out = mutable_matrix(result);
+  fill(out, 0);
+  const bool whole = compute(
+      [&] { return kernels::get<kernels::Flipping<T>>().measure_columns(view, out[0], out[1]); });
+  return py::make_tuple(result, whole);
 }
 
 /// Each layer is (encoder, decoder, self, leak, currents, gain, step).
 template <class T>
-py::tuple relax_potentials(const py::tuple& ring, Array<T> states, Index max_steps, T tolerance,
+py::tuple relax_potentials(const py::tuple& ring, Array<T> states, Index max_sweeps, T tolerance,
                            bool record) {
   const auto view = matrix(states);
   const auto size_of = [](const py::tuple& layer) { return array_of<T>(layer[2]).size(); };
@@ -195,12 +188,12 @@ py::tuple relax_potentials(const py::tuple& ring, Array<T> states, Index max_ste
   }
   require(view.cols == first, "the states do not fit the layers");
   return run(states, record,
-             [&](const Probes<T>& probes) { relax_graded<T>(layers, max_steps, probes); });
+             [&](const Probes<T>& probes) { relax_graded<T>(layers, max_sweeps, probes); });
 }
 
 /// The memory is (patterns, keys, offsets, centre, beta, radius, euclidean).
 template <class T>
-py::tuple relax_attention(const py::tuple& parts, Array<T> states, Index max_steps, T tolerance,
+py::tuple relax_attention(const py::tuple& parts, Array<T> states, Index max_sweeps, T tolerance,
                           bool record) {
   const auto patterns = matrix(array_of<T>(parts[0]));
   require(patterns.rows > 0 && matrix(states).cols == patterns.cols,
@@ -214,7 +207,7 @@ py::tuple relax_attention(const py::tuple& parts, Array<T> states, Index max_ste
                                parts[6].cast<bool>()};
   require(attention.beta > 0 && attention.radius >= 0, "beta and the radius must be positive");
   return run(states, record, [&](const Probes<T>& probes) {
-    relax_dense(attention, max_steps, tolerance, probes);
+    relax_dense(attention, max_sweeps, tolerance, probes);
   });
 }
 
@@ -235,20 +228,26 @@ void storkey(const Array<double>& patterns, Array<double> terms) {
   compute([&] { storkey_terms(x, g); });
 }
 
-void delta(const Array<float>& inputs, const Array<float>& targets, float rate,
-           Array<float> weights) {
+Array<float> delta(const Array<Word>& inputs, const Array<Word>& targets, float rate,
+                   const Array<float>& weights) {
   const auto a = matrix(inputs), b = matrix(targets);
-  const auto w = mutable_matrix(weights);
-  require(a.rows == b.rows && a.cols == w.rows && b.cols == w.cols, "the weights do not fit");
-  compute([&] { delta_rule(a, b, rate, w); });
+  const auto before = matrix(weights);
+  require(a.rows > 0 && a.rows == b.rows && a.cols == ceil_div(before.rows, kBlockSize) &&
+              b.cols == ceil_div(before.cols, kBlockSize),
+          "the weights do not fit the pairs");
+  Array<float> result({before.rows, before.cols});
+  const auto after = mutable_matrix(result);
+  compute([&] { delta_rule(a, b, rate, before, after); });
+  return result;
 }
 
 template <class T>
-void bind_graded(py::module_& m) {
+void bind_precision(py::module_& m) {
+  m.def("measure_columns", &measure_columns<T>, "weights"_a.noconvert());
   m.def("attention_keys", &attention_keys<T>, "centred"_a, "keys"_a.noconvert());
-  m.def("relax_potentials", &relax_potentials<T>, "ring"_a, "states"_a.noconvert(), "max_steps"_a,
+  m.def("relax_potentials", &relax_potentials<T>, "ring"_a, "states"_a.noconvert(), "max_sweeps"_a,
         "tolerance"_a, "record"_a);
-  m.def("relax_attention", &relax_attention<T>, "memory"_a, "states"_a.noconvert(), "max_steps"_a,
+  m.def("relax_attention", &relax_attention<T>, "memory"_a, "states"_a.noconvert(), "max_sweeps"_a,
         "tolerance"_a, "record"_a);
 }
 
@@ -257,9 +256,9 @@ void bind_graded(py::module_& m) {
 void bind_memory(py::module_& m) {
   m.def("relax_signs", &relax_signs, "network"_a, "schedule"_a, "states"_a.noconvert(),
         "unknown"_a.noconvert(), "record"_a);
-  m.def("block_couplings", &couplings, "synapses"_a, "n_blocks"_a);
-  bind_graded<float>(m);
-  bind_graded<double>(m);
+  m.def("block_couplings", &couplings, "synapses"_a, "out"_a.noconvert());
+  bind_precision<float>(m);
+  bind_precision<double>(m);
   m.def("storkey_terms", &storkey, "patterns"_a.noconvert(), "terms"_a.noconvert());
   m.def("delta_rule", &delta, "inputs"_a.noconvert(), "targets"_a.noconvert(), "rate"_a,
         "weights"_a.noconvert());

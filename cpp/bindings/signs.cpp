@@ -91,6 +91,14 @@ py::tuple nearest_signs(const Array<Word>& states, const Array<Word>& patterns, 
   return py::make_tuple(nearest, distances);
 }
 
+Array<Word> transpose_signs(const Array<Word>& signs, Index n_neurons) {
+  const auto from = sign_rows(signs, n_neurons);
+  Array<Word> result({n_neurons, ceil_div(from.rows, kBlockSize)});
+  const auto out = mutable_matrix(result);
+  compute([&] { memory::transpose_signs(from, out); });
+  return result;
+}
+
 Array<Word> permute_signs(const Array<Word>& signs, const Array<Index>& order) {
   const auto from = sign_rows(signs, order.size());
   const auto places = row_numbers(order, order.size());
@@ -110,6 +118,7 @@ void bind_signs(py::module_& m) {
         "n_neurons"_a);
   m.def("nearest_signs", &nearest_signs, "states"_a.noconvert(), "patterns"_a.noconvert(),
         "n_neurons"_a);
+  m.def("transpose_signs", &transpose_signs, "signs"_a.noconvert(), "n_neurons"_a);
   m.def("permute_signs", &permute_signs, "signs"_a.noconvert(), "order"_a.noconvert());
 }
 

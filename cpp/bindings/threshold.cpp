@@ -1,6 +1,9 @@
 // The perceptron, Adaline, Rosenblatt's association units and traced networks.
-#include "bindings/sparse.hpp"
+#include <cmath>
+
+#include "bindings/tuples.hpp"
 #include "threshold/epochs.hpp"
+#include "threshold/response.hpp"
 #include "threshold/tracing.hpp"
 
 namespace axonal::bindings {
@@ -10,33 +13,55 @@ using threshold::Inputs;
 using threshold::SparseRows;
 using RowWeights = std::optional<Array<double>>;
 
-Array<double> largest_magnitudes(const Array<Index>& indptr, const Array<std::int32_t>& indices,
-                                 const Array<double>& data, Index n_cols,
-                                 const RowWeights& row_weights) {
+/// From (row pointers, columns, entries), which the tuple keeps alive.
+SparseRows sparse_rows(const py::tuple& parts, Index n_cols) {
+  const py::object data = parts[2];
+  const auto starts = span(array_of<Index>(parts[0]));
+  const auto columns = span(array_of<std::int32_t>(parts[1]));
+  require(!starts.empty() && starts.front() == 0 && std::ranges::is_sorted(starts) &&
+              starts.back() <= std::ssize(columns),
+          "the sparse matrix has invalid row pointers");
+  SparseRows x{std::ssize(starts) - 1, n_cols, starts.data(), columns.data(), {}};
+  if (holds<float>(data)) {
+    x.values = vector_of<float>(data, std::ssize(columns));
+  } else {
+    x.values = vector_of<double>(data, std::ssize(columns));
+  }
+  return x;
+}
+
+Array<double> unit_factors(const py::tuple& rows, Index n_cols, const RowWeights& row_weights) {
   require(n_cols >= 0, "the number of columns is negative");
-  const SparseRows x{indptr.size() - 1, n_cols, sparse_matrix(indptr, indices, data)};
+  const SparseRows x = sparse_rows(rows, n_cols);
   const double* by_row = optional_data(row_weights, x.rows);
   Array<double> result(n_cols);
-  const auto out = mutable_span(result);
-  std::ranges::fill(out, 0);
-  compute([&] { threshold::largest_magnitudes(x, by_row, out.data()); });
+  double* out = result.mutable_data();
+  compute([&] { threshold::unit_factors(x, by_row, out); });
   return result;
 }
 
 template <class T>
-Inputs<T> sparse_inputs(const Array<Index>& indptr, const Array<std::int32_t>& indices,
-                        const Array<double>& data, const Array<double>& factor, bool constant) {
-  const SparseRows x{indptr.size() - 1, factor.size(), sparse_matrix(indptr, indices, data)};
+Inputs<T> sparse_inputs(const py::tuple& rows, const Array<double>& factor, bool constant) {
+  const SparseRows x = sparse_rows(rows, factor.size());
   const double* by_column = span(factor).data();
   return compute([&] { return Inputs<T>(x, by_column, constant); });
 }
 
 template <class T>
-Inputs<T> activity_inputs(const Array<ActivityWord>& activity, Index n_units, bool constant) {
+Inputs<T> dense_inputs(const Table& table, bool constant) {
+  return compute([&] { return Inputs<T>(table, constant); });
+}
+
+MatrixView<const ActivityWord> activity_rows(const Array<ActivityWord>& activity, Index n_units) {
   const auto words = matrix(activity);
   require(n_units > 0 && words.cols == ceil_div(n_units, kUnitsPerWord),
-          "the activity does not fit the number of units");
-  return {words, n_units, static_cast<T>(constant)};
+          "the activity and the units do not fit each other");
+  return words;
+}
+
+template <class T>
+Inputs<T> activity_inputs(const Array<ActivityWord>& activity, Index n_units, bool constant) {
+  return {activity_rows(activity, n_units), n_units, static_cast<T>(constant)};
 }
 
 template <class T>
@@ -54,13 +79,74 @@ MatrixView<T> optional_output(std::optional<Array<T>>& array, Index rows, Index 
   return view;
 }
 
+/// From (origin, centred, weights), with the biases last among the weights.
+threshold::Readout readout_of(const py::tuple& parts, Index n_voting) {
+  const auto weights = matrix(array_of<double>(parts[2]));
+  const Index n_features = weights.rows - 1;
+  require(n_features > 0 && weights.cols > 0 &&
+              (n_voting == 0 || (n_voting > 0 && n_voting * (n_voting - 1) / 2 == weights.cols)),
+          "the weights do not fit the classes");
+  return {{vector_of<double>(parts[0], n_features), weights.top(n_features), weights[n_features]},
+          row_numbers(array_of<Index>(parts[1]), n_features),
+          n_voting};
+}
+
+/// Gives `take` the sums of a dense table, of sparse rows, or of activity.
+void for_sums(const py::object& rows, Index n_rows, const threshold::Readout& readout,
+              threshold::TakeSums take) {
+  const Index n_features = readout.units.weights.rows;
+  const auto run = [&](const auto& source, bool fits) {
+    require(fits, "the rows, weights and results do not fit each other");
+    compute([&] { threshold::respond(source, readout, take); });
+  };
+  if (py::isinstance<py::tuple>(rows)) {
+    const SparseRows x = sparse_rows(rows, n_features);
+    run(x, x.rows == n_rows);
+  } else if (py::isinstance<Table>(rows)) {
+    const auto& table = rows.cast<const Table&>();
+    run(table, table.rows() == n_rows && table.cols() == n_features && !table.sparse());
+  } else {
+    const auto words = activity_rows(array_of<ActivityWord>(rows), n_features);
+    run(words, words.rows == n_rows);
+  }
+}
+
 template <class T>
-Array<T> respond(const Inputs<T>& inputs, const Array<T>& weights) {
-  const auto units = matrix(weights);
-  check_weights(inputs, units);
-  Array<T> result({inputs.rows(), units.cols});
+void unit_sums(const py::object& rows, const py::tuple& units, Index n_voting, Array<T> result) {
+  const threshold::Readout readout = readout_of(units, n_voting);
   const auto out = mutable_matrix(result);
-  compute([&] { inputs.respond(units, out); });
+  require(out.cols == (n_voting > 0 ? n_voting : readout.units.weights.cols),
+          "the results have the wrong shape");
+  for_sums(rows, out.rows, readout, [&](Range some, MatrixView<const double> sums) {
+    int overflows = 0;
+    for (Index k = 0; k < sums.rows; ++k) {
+      for (Index i = 0; i < sums.cols; ++i) {
+        const auto sum = static_cast<T>(sums[k][i]);
+        out[some.begin + i][k] = sum;
+        overflows |= std::abs(sum) > std::numeric_limits<T>::max();
+      }
+    }
+    if (overflows) throw std::overflow_error("a sum is too large for the results");
+  });
+}
+
+void strongest_units(const py::object& rows, const py::tuple& units, Index n_voting,
+                     Array<Index> result) {
+  const auto out = mutable_span(result);
+  for_sums(rows, std::ssize(out), readout_of(units, n_voting),
+           [&](Range some, MatrixView<const double> sums) {
+             kernels::get<kernels::Verdicts>().strongest(sums, out.data() + some.begin);
+           });
+}
+
+template <class T>
+std::optional<Array<double>> unscaled_weights(const Array<T>& weights,
+                                              const Array<double>& factors) {
+  const auto from = matrix(weights);
+  const double* by_row = optional_data<double>(factors, from.rows - 1);
+  Array<double> result({from.rows, from.cols});
+  const auto out = mutable_matrix(result);
+  if (!compute([&] { return threshold::unscale(from, by_row, out); })) return {};
   return result;
 }
 
@@ -71,17 +157,18 @@ double largest_squared_norm(const Inputs<T>& inputs, const RowWeights& row_weigh
 }
 
 template <class T>
-std::pair<Index, double> perceptron_epoch(const Inputs<T>& inputs, const Array<Index>& labels,
-                                          const Array<Index>& order, const RowWeights& row_weights,
-                                          double margin, Array<T> weights,
-                                          std::optional<Array<double>> mean, double rows_in_mean,
-                                          std::optional<Array<T>> pocket) {
+py::tuple perceptron_epoch(const Inputs<T>& inputs, const Array<Index>& labels,
+                           const Array<Index>& order, const RowWeights& row_weights, double margin,
+                           Array<T> weights, std::optional<Array<double>> mean,
+                           const Array<double>& factors, double rows_in_mean,
+                           std::optional<Array<T>> pocket) {
   const auto units = mutable_matrix(weights);
   check_weights(inputs, units);
   require(units.cols <= 1 << 24, "a perceptron takes at most 2**24 classes");
   require(labels.size() == inputs.rows(), "there must be one label a row");
   const auto classes = row_numbers(labels, std::max<Index>(units.cols, 2));
   const threshold::RunningMean mean_out{optional_output(mean, units.rows, units.cols),
+                                        optional_data<double>(factors, inputs.features()),
                                         rows_in_mean};
   const auto pocket_out = optional_output(pocket, units.rows, units.cols);
   const threshold::Pass pass{row_numbers(order, inputs.rows()),
@@ -90,7 +177,7 @@ std::pair<Index, double> perceptron_epoch(const Inputs<T>& inputs, const Array<I
     return threshold::perceptron_epoch<T>(inputs, classes.data(), pass, margin, units, mean_out,
                                           pocket_out);
   });
-  return {mistakes.count, mistakes.weight};
+  return py::make_tuple(mistakes.count, mistakes.weight, mistakes.finite);
 }
 
 template <class T>
@@ -125,14 +212,14 @@ Array<ActivityWord> associate(const Table& table, const Array<Index>& sensors,
   return result;
 }
 
-Array<PatternWord> binarize(const Table& table, double cutoff) {
-  Array<PatternWord> result({table.rows(), ceil_div(table.cols(), kInputsPerWord)});
+Array<Word> binarize(const Table& table, double cutoff) {
+  Array<Word> result({table.rows(), ceil_div(table.cols(), kBlockSize)});
   const auto out = mutable_matrix(result);
   compute([&] { threshold::binarize(table, cutoff, out); });
   return result;
 }
 
-Array<Index> match_patterns(const Array<PatternWord>& rows, const Array<PatternWord>& patterns,
+Array<Index> match_patterns(const Array<Word>& rows, const Array<Word>& patterns,
                             const Array<Index>& classes, Index n_classes, Index n_inputs,
                             bool conjunctive) {
   const auto inputs = matrix(rows), references = matrix(patterns);
@@ -149,21 +236,20 @@ Array<Index> match_patterns(const Array<PatternWord>& rows, const Array<PatternW
 template <class T>
 void bind_units(py::module_& m, const char* name) {
   py::class_<Inputs<T>>(m, name)
-      .def(py::init<const Table&, bool>(), "table"_a, "constant"_a, py::keep_alive<1, 2>())
-      .def(py::init(&sparse_inputs<T>), "indptr"_a.noconvert(), "indices"_a.noconvert(),
-           "data"_a.noconvert(), "factor"_a.noconvert(), "constant"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>())
+      .def(py::init(&dense_inputs<T>), "table"_a, "constant"_a, py::keep_alive<1, 2>())
+      .def(py::init(&sparse_inputs<T>), "rows"_a, "factor"_a.noconvert(), "constant"_a,
+           py::keep_alive<1, 2>())
       .def(py::init(&activity_inputs<T>), "activity"_a.noconvert(), "n_units"_a, "constant"_a,
            py::keep_alive<1, 2>())
-      .def_property_readonly("n_rows", &Inputs<T>::rows)
-      .def("respond", &respond<T>, "weights"_a.noconvert())
       .def("largest_squared_norm", &largest_squared_norm<T>, "row_weights"_a.noconvert())
       .def("perceptron_epoch", &perceptron_epoch<T>, "labels"_a.noconvert(), "order"_a.noconvert(),
            "row_weights"_a.noconvert(), "margin"_a, "weights"_a.noconvert(), "mean"_a.noconvert(),
-           "rows_in_mean"_a, "pocket"_a.noconvert())
+           "factors"_a.noconvert(), "rows_in_mean"_a, "pocket"_a.noconvert())
       .def("adaline_epoch", &adaline_epoch<T>, "targets"_a.noconvert(), "order"_a.noconvert(),
            "row_weights"_a.noconvert(), "rates"_a.noconvert(), "weights"_a.noconvert(),
            "errors"_a.noconvert() = py::none());
+  m.def("unit_sums", &unit_sums<T>, "rows"_a, "units"_a, "n_voting"_a, "out"_a.noconvert());
+  m.def("unscaled_weights", &unscaled_weights<T>, "weights"_a.noconvert(), "factors"_a.noconvert());
   m.def("associate", &associate<T>, "table"_a, "sensors"_a.noconvert(), "signs"_a.noconvert(),
         "thresholds"_a.noconvert());
 }
@@ -173,8 +259,9 @@ void bind_units(py::module_& m, const char* name) {
 void bind_threshold(py::module_& m) {
   bind_units<float>(m, "UnitInputs32");
   bind_units<double>(m, "UnitInputs64");
-  m.def("largest_magnitudes", &largest_magnitudes, "indptr"_a.noconvert(), "indices"_a.noconvert(),
-        "data"_a.noconvert(), "n_cols"_a, "row_weights"_a.noconvert());
+  m.def("strongest_units", &strongest_units, "rows"_a, "units"_a, "n_voting"_a,
+        "out"_a.noconvert());
+  m.def("unit_factors", &unit_factors, "rows"_a, "n_cols"_a, "row_weights"_a.noconvert());
   m.def("binarize", &binarize, "table"_a, "cutoff"_a);
   m.def("match_patterns", &match_patterns, "rows"_a.noconvert(), "patterns"_a.noconvert(),
         "classes"_a.noconvert(), "n_classes"_a, "n_inputs"_a, "conjunctive"_a);

@@ -31,6 +31,9 @@ class Table {
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
 
+  /// The cells, unscaled and unchecked, unless the table is sparse.
+  const RawMatrix& dense() const { return dense_; }
+
   /// The entries, unscaled and unchecked, if the table is sparse.
   const std::optional<SparseMatrix>& sparse() const { return sparse_; }
 

@@ -2,26 +2,11 @@
 #pragma once
 
 #include "kernels/delta_rule.hpp"
+#include "kernels/lane_totals.hpp"
 #include "kernels/tile.hpp"
 
 namespace axonal::kernels {
 namespace {
-
-/// Lane k of the result is the sum of the lanes of `rows[k]`. It is `transpose` with each pair of
-/// results added. xsimd::haddp should do this, but returns float32 lanes out of order on AVX-512.
-template <class T, int Block = kLanes<T> / 2>
-AXONAL_INLINE inline Vec<T> lane_totals(Vec<T> (&rows)[kLanes<T>]) {
-  constexpr int n = kLanes<T>;
-  [&]<int... I>(std::integer_sequence<int, I...>) AXONAL_INLINE {
-    unroll<Block>([&](auto i) AXONAL_INLINE {
-      const Vec<T> a = rows[i], b = rows[i + Block];
-      rows[i] = pick<T, (I & Block ? n + I - Block : I)...>(a, b) +
-                pick<T, (I & Block ? n + I : I + Block)...>(a, b);
-    });
-  }(std::make_integer_sequence<int, n>());
-  if constexpr (Block > 1) return lane_totals<T, Block / 2>(rows);
-  return rows[0];
-}
 
 /// The rules are written once, over the operations of `Dense` and `Sparse`.
 template <class T>
@@ -77,40 +62,40 @@ struct Dense {
   }
 };
 
+/// The sum of `term(e)` for e < n, as four chains.
+template <class Sum, class Term>
+AXONAL_INLINE inline Sum chained_sum(Index n, const Term& term) {
+  Sum sums[4] = {Sum(0), Sum(0), Sum(0), Sum(0)};
+  Index e = 0;
+  for (; e + 4 <= n; e += 4) unroll<4>([&](auto k) AXONAL_INLINE { sums[k] += term(e + k); });
+  for (; e < n; ++e) sums[0] += term(e);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 template <class T>
 struct Sparse {
   SparseRow<T> x;
   T constant;
 
-  /// The sum of `term(e)` over the entries, as four chains.
-  template <class Term>
-  AXONAL_INLINE T sum(const Term& term) const {
-    T sums[4] = {};
-    Index e = 0;
-    for (; e + 4 <= x.size; e += 4) {
-      unroll<4>([&](auto k) AXONAL_INLINE { sums[k] += term(e + k); });
-    }
-    for (; e < x.size; ++e) sums[0] += term(e);
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  }
-
   AXONAL_INLINE T squared_norm() const {
-    return constant * constant + sum([&](Index e) { return x.values[e] * x.values[e]; });
+    return constant * constant +
+           chained_sum<T>(x.size, [&](Index e) { return x.values[e] * x.values[e]; });
   }
 
   AXONAL_INLINE T score(ConstView<T> weights, Index unit) const {
-    return constant * weights[weights.rows - 1][unit] +
-           sum([&](Index e) { return x.values[e] * weights[x.columns[e]][unit]; });
+    return constant * weights[weights.rows - 1][unit] + chained_sum<T>(x.size, [&](Index e) {
+             return x.values[e] * weights[x.columns[e]][unit];
+           });
   }
 
   template <class Use>
   AXONAL_INLINE void scores(ConstView<T> weights, const Use& use) const {
     for_each_vector<T>(weights.cols, [&](Index k, auto lanes) AXONAL_INLINE {
-      Vec<T> total = constant * lanes.load(weights[weights.rows - 1] + k);
-      for (Index e = 0; e < x.size; ++e) {
-        total = fma(Vec<T>(x.values[e]), lanes.load(weights[x.columns[e]] + k), total);
-      }
-      use(k, total);
+      const auto term = [&](Index e) AXONAL_INLINE {
+        return x.values[e] * lanes.load(weights[x.columns[e]] + k);
+      };
+      const Vec<T> biases = constant * lanes.load(weights[weights.rows - 1] + k);
+      use(k, biases + chained_sum<Vec<T>>(x.size, term));
     });
   }
 
@@ -125,7 +110,7 @@ template <class T, class Body>
 AXONAL_INLINE inline void for_each_row(const Examples<T> examples, const Body& body) {
   if (!examples.sparse) {
     for (Index i = 0; i < examples.size; ++i) {
-      body(Dense<T>{examples.dense[i], examples.dense.cols}, i);
+      body(Dense<T>{examples.dense[i], examples.width}, i);
     }
     return;
   }
@@ -142,7 +127,12 @@ AXONAL_INLINE inline void for_each_row(const Examples<T> examples, const Body& b
 /// A few dense rows in succession, for one unit.
 template <class T, int N>
 struct Group {
-  ConstView<T> rows;
+  const T* rows[N];
+  Index width;
+
+  AXONAL_INLINE Group(const Examples<T>& examples, Index first) : width(examples.width) {
+    unroll<N>([&](auto i) AXONAL_INLINE { rows[i] = examples.dense[first + i]; });
+  }
 
   /// w += rule(i, w.x_i) x_i for each row in turn.
   ///
@@ -152,7 +142,7 @@ struct Group {
   AXONAL_INLINE void learn(T* w, const Rule& rule) const {
     Tile<T, N, N> products;  // x_i.x_k below the diagonal, and x_i.w on it
     products.each([](Vec<T>& sum, auto, auto) AXONAL_INLINE { sum = Vec<T>(0); });
-    for (Index j = 0; j < rows.cols; j += kLanes<T>) {
+    for (Index j = 0; j < width; j += kLanes<T>) {
       products.each([&](Vec<T>& sum, auto i, auto k) AXONAL_INLINE {
         if constexpr (k <= i) {
           sum = fma(Whole<T>().load(rows[i] + j), Whole<T>().load((k < i ? rows[k] : w) + j), sum);
@@ -169,7 +159,7 @@ struct Group {
   }
 
   AXONAL_INLINE void add_to(T* w, const T* factors) const {
-    for (Index j = 0; j < rows.cols; j += kLanes<T>) {
+    for (Index j = 0; j < width; j += kLanes<T>) {
       Vec<T> sum = Whole<T>().load(w + j);
       unroll<N>([&](auto i) AXONAL_INLINE {
         sum = fma(Vec<T>(factors[i]), Whole<T>().load(rows[i] + j), sum);

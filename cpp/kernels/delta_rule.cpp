@@ -45,7 +45,7 @@ void perceptron_without_branches(const Examples<T>& examples, const Index* label
                                  PerceptronState<T>& state) {
   PerceptronState<T> s = state;
   for_each_tile<4>(examples.size, [&](auto n, Index first) AXONAL_INLINE {
-    const Group<T, n> group{examples.dense.slice({first, first + n})};
+    const Group<T, n> group(examples, first);
     T lags[n];
     group.learn(s.weights.data, [&](Index i, T sum) AXONAL_INLINE {
       const auto sign = static_cast<T>(2 * labels[first + i] - 1);
@@ -67,7 +67,7 @@ template <class T>
 void perceptron(const Examples<T>& examples, const Index* labels, const T* steps,
                 PerceptronState<T>& state) {
   // Without a margin, sums of exactly zero matter, and mending a sum could round one away.
-  if (!examples.sparse && examples.dense.cols <= 32 && state.n_units == 1 && state.margin > 0 &&
+  if (!examples.sparse && examples.width <= 32 && state.n_units == 1 && state.margin > 0 &&
       !state.pocket.data) {
     return perceptron_without_branches(examples, labels, steps, state);
   }
@@ -114,8 +114,8 @@ void adaline(const Examples<T>& examples, MatrixView<T> targets, const T* steps,
              MatrixView<T> weights) {
   if (!examples.sparse) {
     for_each_tile<4>(examples.size, [&](auto n, Index first) AXONAL_INLINE {
+      const Group<T, n> group(examples, first);
       for (Index unit = 0; unit < targets.cols; ++unit) {
-        const Group<T, n> group{examples.dense.slice({first, first + n})};
         group.learn(weights[unit], [&](Index i, T sum) AXONAL_INLINE {
           return steps[first + i] * (targets[first + i][unit] -= sum);
         });
@@ -133,16 +133,23 @@ void adaline(const Examples<T>& examples, MatrixView<T> targets, const T* steps,
 }
 
 template <class T>
-void respond(const Examples<T>& examples, MatrixView<const T> weights, MatrixView<T> out) {
-  for_each_row(examples, [&](const auto& row, Index i) AXONAL_INLINE {
-    if (out.cols == 1) {
-      *out[i] = row.score(weights, 0);
-    } else {
-      row.scores(weights, [&](Index first, Vec<T> scores) AXONAL_INLINE {
-        Partial<T>(std::min(out.cols - first, kLanes<T>)).store(out[i] + first, scores);
-      });
+bool blend(MatrixView<const T> weights, const T* lag, double lag_share, const double* factors,
+           double share, double* __restrict mean) {
+  int spoilt = 0;
+  const auto move = [&](Index i, double factor) AXONAL_INLINE {
+    mean[i] += share * (factor * (weights.data[i] - lag_share * lag[i]) - mean[i]);
+    spoilt |= mean[i] * 0 != 0;
+  };
+  const Index n_features = weights.rows - 1, n_units = weights.cols;
+  if (n_units == 1) {  // one loop, which vectorises
+    for (Index j = 0; j < n_features; ++j) move(j, factors[j]);
+  } else {
+    for (Index j = 0; j < n_features; ++j) {
+      for (Index k = 0; k < n_units; ++k) move(j * n_units + k, factors[j]);
     }
-  });
+  }
+  for (Index k = 0; k < n_units; ++k) move(n_features * n_units + k, 1);
+  return !spoilt;
 }
 
 template <class T>
@@ -154,7 +161,7 @@ void squared_norms(const Examples<T>& examples, T* out) {
 template <class T>
 constexpr DeltaRules<T> table{.perceptron = perceptron<T>,
                               .adaline = adaline<T>,
-                              .respond = respond<T>,
+                              .blend = blend<T>,
                               .squared_norms = squared_norms<T>};
 
 }  // namespace

@@ -19,8 +19,9 @@ struct Examples {
   Index size;
 
   /// Rows that include the constant input and are padded with zeros to whole cache lines. Their
-  /// weights are (units, dense.cols).
-  MatrixView<const T> dense;
+  /// weights are (units, width).
+  const T* const* dense;
+  Index width;
 
   /// Null if the rows are dense. Weights are (features + 1, units), with the biases last.
   const SparseRow<T>* sparse;
@@ -54,8 +55,10 @@ struct DeltaRules {
   /// the errors before each step.
   void (*adaline)(const Examples<T>&, MatrixView<T> targets, const T* steps, MatrixView<T> weights);
 
-  /// out[i, k] = w_k . x_i
-  void (*respond)(const Examples<T>&, MatrixView<const T> weights, MatrixView<T> out);
+  /// mean += share * (factor * (weights - lag_share * lag) - mean), where row j has factors[j] and
+  /// the last has 1. All three are (features + 1, units), contiguous. Returns whether it is finite.
+  bool (*blend)(MatrixView<const T> weights, const T* lag, double lag_share, const double* factors,
+                double share, double* mean);
 
   /// out[i] = |x_i|^2, with the constant input.
   void (*squared_norms)(const Examples<T>&, T* out);

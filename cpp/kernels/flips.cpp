@@ -13,52 +13,85 @@ AXONAL_INLINE inline Vec<T> vector_at(const T* row, Index j) {
   return Vec<T>::load_unaligned(row + j * kLanes<T>);
 }
 
-/// Neurons that update one after another form a triangular system: each flip depends on the earlier
-/// ones. Guessing all flips from the present fields and then correcting the guess solves it
-/// exactly, since every round settles at least the next neuron. It nearly always takes one or two
-/// rounds, in which no flip waits for another.
+/// One probe's fields in a block.
 template <class T, bool kNoisy>
-AXONAL_INLINE inline Word decide_one(const BlockRule<T>& rule, const T* fields, const T* noise,
-                                     Flips start) {
-  constexpr int n = kBlockVectors<T>;
-  Vec<T> field[n];
-  unroll<n>([&](auto j) AXONAL_INLINE { field[j] = vector_at(fields, j); });
-  for (Word applied = 0;;) {
+class Fields {
+ public:
+  AXONAL_INLINE Fields(const BlockRule<T>& rule, const T* fields, const T* noise, Flips start)
+      : rule_(rule), noise_(noise), start_(start) {
+    unroll<n>([&](auto j) AXONAL_INLINE { field_[j] = vector_at(fields, j); });
+  }
+
+  /// The neurons that these fields would flip.
+  AXONAL_INLINE Word wanted() const {
     Word above = 0, below = 0;
     unroll<n>([&](auto j) AXONAL_INLINE {
-      Vec<T> rise = vector_at(rule.rise, j), fall = vector_at(rule.fall, j);
+      Vec<T> rise = vector_at(rule_.rise, j), fall = vector_at(rule_.fall, j);
       if constexpr (kNoisy) {
-        rise -= vector_at(noise, j);
-        fall += vector_at(noise, j);
+        rise -= vector_at(noise_, j);
+        fall += vector_at(noise_, j);
       }
-      above |= (field[j] > rise).mask() << (j * kLanes<T>);
-      below |= (field[j] < fall).mask() << (j * kLanes<T>);
+      above |= (field_[j] > rise).mask() << (j * kLanes<T>);
+      below |= (field_[j] < fall).mask() << (j * kLanes<T>);
     });
-    const Word wanted = ((above & ~start.signs) | (below & start.signs)) & start.which;
-    if (wanted == applied || !rule.coupling) return wanted;
-    const Word signs = start.signs ^ wanted;
-    for (Word rest = wanted ^ applied; rest != 0; rest &= rest - 1) {
-      static constexpr T kStep[] = {-2, 2};
-      const int i = __builtin_ctzll(rest);
-      const Vec<T> step(kStep[signs >> i & 1]), turn(rule.turn[i]);
-      unroll<n>([&](auto j) AXONAL_INLINE {
-        const Vec<T> moved = fma(step, vector_at(rule.coupling + i * kBlockSize, j), field[j]);
-        field[j] = select(vector_at(rule.turn, j) > turn, moved, field[j]);
-      });
+    return ((above & ~start_.signs) | (below & start_.signs)) & start_.which;
+  }
+
+  /// Neurons that update one after another form a triangular system: each flip depends on the
+  /// earlier ones. Guessing all flips from the present fields and then correcting the guess solves
+  /// it exactly, since every round settles at least the next neuron. It nearly always takes one or
+  /// two rounds, in which no flip waits for another.
+  AXONAL_INLINE Word in_turn(Word guess) {
+    for (Word applied = 0; guess != applied; applied = std::exchange(guess, wanted())) {
+      const Word signs = start_.signs ^ guess;
+      for (Word rest = guess ^ applied; rest != 0; rest &= rest - 1) {
+        static constexpr T kStep[] = {-2, 2};
+        const int i = __builtin_ctzll(rest);
+        const Vec<T> step(kStep[signs >> i & 1]), turn(rule_.turn[i]);
+        unroll<n>([&](auto j) AXONAL_INLINE {
+          const Vec<T> moved = fma(step, vector_at(rule_.coupling + i * kBlockSize, j), field_[j]);
+          field_[j] = select(vector_at(rule_.turn, j) > turn, moved, field_[j]);
+        });
+      }
     }
-    applied = wanted;
+    return guess;
+  }
+
+ private:
+  static constexpr int n = kBlockVectors<T>;
+
+  const BlockRule<T>& rule_;
+  const T* noise_;
+  Flips start_;
+  Vec<T> field_[n];
+};
+
+/// The first guesses of 64 probes come before any correction, so no branch waits for them.
+template <class T, bool kNoisy>
+void decide_all(const BlockRule<T> rule, MatrixView<const T> fields, MatrixView<const T> noise,
+                Flips* flips) {
+  for (Index first = 0; first < fields.rows; first += 64, flips += 64) {
+    const Index count = std::min<Index>(64, fields.rows - first);
+    const auto fields_of = [&](Index r) AXONAL_INLINE {
+      return Fields<T, kNoisy>(rule, fields[first + r], noise[first + r], flips[r]);
+    };
+    Word which[64], moving = 0;
+    for (Index r = 0; r < count; ++r) {
+      which[r] = fields_of(r).wanted();
+      moving |= Word{which[r] != 0} << r;
+    }
+    for (; rule.coupling && moving != 0; moving &= moving - 1) {
+      const int r = __builtin_ctzll(moving);
+      which[r] = fields_of(r).in_turn(which[r]);
+    }
+    for (Index r = 0; r < count; ++r) flips[r] = {which[r], flips[r].signs ^ which[r]};
   }
 }
 
 template <class T>
-void decide(const BlockRule<T>& shared_rule, MatrixView<const T> fields, MatrixView<const T> noise,
+void decide(const BlockRule<T>& rule, MatrixView<const T> fields, MatrixView<const T> noise,
             Flips* flips) {
-  const BlockRule<T> rule = shared_rule;
-  for (Index r = 0; r < fields.rows; ++r) {
-    const Word which = noise.data ? decide_one<T, true>(rule, fields[r], noise[r], flips[r])
-                                  : decide_one<T, false>(rule, fields[r], nullptr, flips[r]);
-    flips[r] = {which, flips[r].signs ^ which};
-  }
+  (noise.data ? decide_all<T, true> : decide_all<T, false>)(rule, fields, noise, flips);
 }
 
 /// A hash of the key and the neuron's number, uniform on (0, 1).
@@ -133,8 +166,26 @@ void add_rows(MatrixView<const T> weights, const Flips* flips, T factor, MatrixV
 }
 
 template <class T>
-constexpr Flipping<T> table{
-    .decide = decide<T>, .draw_noise = draw_noise<T>, .add_rows = add_rows<T>};
+bool measure_columns(MatrixView<const T> weights, double* __restrict sums,
+                     double* __restrict sizes) {
+  constexpr T kRounder = 1 / std::numeric_limits<T>::epsilon();  // from here on, all are whole
+  int fractional = 0;
+  for (Index i = 0; i < weights.rows; ++i) {
+    for (Index j = 0; j < weights.cols; ++j) {
+      const T size = std::abs(weights[i][j]);
+      sums[j] += weights[i][j];
+      sizes[j] += size;
+      fractional |= (size < kRounder) & (size + kRounder - kRounder != size);
+    }
+  }
+  return !fractional;
+}
+
+template <class T>
+constexpr Flipping<T> table{.decide = decide<T>,
+                            .draw_noise = draw_noise<T>,
+                            .add_rows = add_rows<T>,
+                            .measure_columns = measure_columns<T>};
 
 }  // namespace
 

@@ -36,6 +36,9 @@ struct Flipping {
   /// sums[r] += factor * sum_i flips[r].signs_i weights[i] over i in flips[r].which.
   /// `weights` has kBlockSize rows, and the rows of both matrices are padded.
   void (*add_rows)(MatrixView<const T> weights, const Flips* flips, T factor, MatrixView<T> sums);
+
+  /// Adds up each column's weights and their sizes. Returns whether all are whole numbers.
+  bool (*measure_columns)(MatrixView<const T> weights, double* sums, double* sizes);
 };
 
 }  // namespace kernels

@@ -1,5 +1,6 @@
 #include "kernels/graded.hpp"
 
+#include "kernels/tanh.hpp"
 #include "kernels/tile.hpp"
 
 namespace axonal::kernels {
@@ -23,7 +24,7 @@ bool integrate(const Integrators<T>& neurons, const T* fields, const T* currents
     at_rest = at_rest && abs(slope) <= tolerance * leak * max(abs(u), linear_range);
     const Vec<T> next = fma(step, slope, u);
     lanes.store(potentials + j, next);
-    lanes.store(outputs + j, xsimd::tanh(gain * next));
+    lanes.store(outputs + j, hyperbolic_tangent<T>(gain * next));
   });
   return all(at_rest);
 }

@@ -37,6 +37,14 @@ struct Packing {
 inline constexpr int kFieldRows = 12;
 
 struct SignProducts {
+  /// Sets a bit of `signs` for each value above `cutoff`.
+  void (*pack_above)(MatrixView<const double> values, double cutoff, MatrixView<Word> signs);
+
+  /// out[r, p] = states[r] . pattern p, over `n_neurons` signs. Element (b, p) of `patterns` is
+  /// word b of pattern p. Its rows and those of `out` are padded.
+  void (*overlaps)(MatrixView<const Word> states, MatrixView<const Word> patterns, Index n_neurons,
+                   MatrixView<float> out);
+
   /// overlaps[r, p] += factor * sum_i flips[r].signs_i patterns[p]_i over i in flips[r].which.
   /// `patterns` has one word for each column of `overlaps`, whose rows are padded.
   void (*add_overlaps)(const Word* patterns, const Flips* flips, float factor,

@@ -138,11 +138,10 @@ class BinaryRelaxation final : public Relaxation<Word> {
                   decode_(layer.synapses, block, overlaps(k)),
                   hot ? noise_.view() : MatrixView<T>(), flips_.data());
     for (Index r = 0; r < words.rows; ++r) {
+      const bool moved = flips_[r].which != 0 || hot;
       words[r][block] = flips_[r].signs;
-      ++slots_[r].quiet;
-      if (flips_[r].which == 0 && !hot) continue;
-      slots_[r].quiet = 0;
-      mark_moved(r);
+      slots_[r].quiet = (slots_[r].quiet + 1) * Index{!moved};  // a branch would be mispredicted
+      mark_moved(r, moved);
     }
     pace();
   }

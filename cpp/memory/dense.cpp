@@ -132,12 +132,12 @@ void make_keys(const Table& centred, T* keys, T* squares) {
 }
 
 template <class T>
-void relax_dense(const Attention<T>& memory, Index max_steps, T tolerance,
+void relax_dense(const Attention<T>& memory, Index max_sweeps, T tolerance,
                  const Probes<T>& probes) {
   const double n_patterns = memory.patterns.rows, n_features = memory.patterns.cols;
   for_each_batch(probes.states.rows, 4 * (n_patterns + 10) * (n_features + 10),
                  sizeof(T) * (n_patterns + 2 * n_features), [&](Range rows) {
-                   DenseRelaxation<T>(memory, tolerance, probes, rows).run(max_steps);
+                   DenseRelaxation<T>(memory, tolerance, probes, rows).run(max_sweeps);
                  });
 }
 

@@ -25,6 +25,7 @@ void make_keys(const Table& centred, T* keys, T* squares);
 
 /// Iterates until no element of a state moves by more than `tolerance`.
 template <class T>
-void relax_dense(const Attention<T>& memory, Index max_steps, T tolerance, const Probes<T>& probes);
+void relax_dense(const Attention<T>& memory, Index max_sweeps, T tolerance,
+                 const Probes<T>& probes);
 
 }  // namespace axonal::memory

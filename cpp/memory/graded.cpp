@@ -73,7 +73,7 @@ class GradedRelaxation final : public Relaxation<T> {
 }  // namespace
 
 template <class T>
-void relax_graded(std::span<const GradedLayer<T>> layers, Index max_steps,
+void relax_graded(std::span<const GradedLayer<T>> layers, Index max_sweeps,
                   const Probes<T>& probes) {
   double flops = 0;
   for (const GradedLayer<T>& layer : layers) {
@@ -81,7 +81,7 @@ void relax_graded(std::span<const GradedLayer<T>> layers, Index max_steps,
   }
   const double bytes = 3.0 * sizeof(T) * probes.states.cols;
   for_each_batch(probes.states.rows, kTypicalSteps * flops, bytes,
-                 [&](Range rows) { GradedRelaxation<T>(layers, probes, rows).run(max_steps); });
+                 [&](Range rows) { GradedRelaxation<T>(layers, probes, rows).run(max_sweeps); });
 }
 
 template void relax_graded(std::span<const GradedLayer<float>>, Index, const Probes<float>&);

@@ -20,6 +20,7 @@ struct GradedLayer {
 
 /// Integrates a ring of layers, one after another, until all neurons are at rest.
 template <class T>
-void relax_graded(std::span<const GradedLayer<T>> layers, Index max_steps, const Probes<T>& probes);
+void relax_graded(std::span<const GradedLayer<T>> layers, Index max_sweeps,
+                  const Probes<T>& probes);
 
 }  // namespace axonal::memory

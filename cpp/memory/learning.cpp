@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/matmul.hpp"
-#include "kernels/vector.hpp"
+#include "memory/signs.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/threads.hpp"
 
@@ -35,32 +35,45 @@ void storkey_terms(MatrixView<const double> patterns, MatrixView<double> terms) 
   }
 }
 
-void delta_rule(MatrixView<const float> inputs, MatrixView<const float> targets, float rate,
-                MatrixView<float> weights) {
+void delta_rule(MatrixView<const Word> inputs, MatrixView<const Word> targets, float rate,
+                MatrixView<const float> before, MatrixView<float> after) {
   // Within a group of pairs, the earlier steps reach a later pair through the inputs' products, so
-  // the weights are read and written once a group. Their columns learn independently.
-  constexpr Index kGroup = 16, kColumns = 256;
-  const float step = rate / inputs.cols;
-  const auto& vectors = kernels::get<kernels::Vectors<float>>();
-  const int n_threads = threads_for(4.0 * inputs.rows * weights.rows * weights.cols);
-  parallel_blocks(weights.cols, kColumns, n_threads, [&](Range cols, int) {
-    Matrix<float> products(kGroup, kGroup), outputs(kGroup, cols.size()),
-        steps(kGroup, cols.size());
-    for (Index group = 0; group * kGroup < inputs.rows; ++group) {
-      poll_interrupt();
-      const Range pairs = Range{0, inputs.rows}.block(group, kGroup);
-      const MatrixView<const float> a = inputs.slice(pairs), b = targets.slice(pairs).columns(cols);
-      const MatrixView<float> gram = products.view().top(a.rows).columns({0, a.rows});
-      matmul(a, transposed(a), gram);
-      matmul(a, weights.columns(cols), outputs.view().top(a.rows));
-      for (Index k = 0; k < a.rows; ++k) {
-        for (Index earlier = 0; earlier < k; ++earlier) {
-          vectors.add_scaled(gram[k][earlier], steps.view().slice({earlier, earlier + 1}),
-                             outputs.view().slice({k, k + 1}));
-        }
-        for (Index j = 0; j < b.cols; ++j) steps[k][j] = step * (b[k][j] - outputs[k][j]);
+  // the weights are read and written once a group. Their columns learn independently. Products take
+  // a few rows of the weights at a time, so that memory is read in order.
+  constexpr Index kRows = 32, kColumns = 4 * kBlockSize;
+  const Index n = before.rows, group = std::clamp<Index>(inputs.rows, 1, 24);
+  const float step = rate / n;
+  const auto unpack = kernels::get<kernels::Packing<float>>().unpack;
+  const int n_threads = threads_for(4.0 * std::max<Index>(inputs.rows, 6) * n * before.cols);
+  parallel_blocks(before.cols, kColumns, n_threads, [&](Range cols, int) {
+    const Range words{cols.begin / kBlockSize, ceil_div(cols.end, kBlockSize)};
+    const auto for_each_strip = [&](const auto& body) {
+      for (Index i = 0; i * kRows < n; ++i) {
+        const Range rows = Range{0, n}.block(i, kRows);
+        body(rows, after.slice(rows).columns(cols));
       }
-      matmul(transposed(a), steps.view().top(a.rows), weights.columns(cols), {.accumulate = true});
+    };
+    Matrix<float> signs(group, n), products(group, group), errors(group, cols.size());
+    for (Index first = 0; first < inputs.rows; first += group) {
+      poll_interrupt();
+      const Range pairs{first, std::min(first + group, inputs.rows)};
+      const MatrixView<float> a = signs.view().top(pairs.size()), e = errors.view().top(a.rows);
+      unpack(inputs.slice(pairs), -1, 1, a);
+      unpack(targets.slice(pairs).columns(words), 1, -1, e);  // e = a W - b
+      for_each_strip([&](Range rows, MatrixView<float> weights) {
+        if (first == 0) copy<float>(before.slice(rows).columns(cols), weights);
+        matmul(a.columns(rows), weights, e, {.accumulate = true});
+      });
+      const MatrixView<float> gram = products.view().top(a.rows).columns({0, a.rows});
+      overlaps(inputs.slice(pairs), inputs.slice(pairs), n, gram);
+      for (Index k = 0; k < a.rows; ++k) {  // each error becomes its step
+        const Range row{k, k + 1};
+        matmul(gram.slice(row).columns({0, k}), e.top(k), e.slice(row), {.accumulate = true});
+        for (float& error : e.row(k)) error *= -step;
+      }
+      for_each_strip([&](Range rows, MatrixView<float> weights) {
+        matmul(transposed(a.columns(rows)), e, weights, {.accumulate = true});
+      });
     }
   });
 }

@@ -1,7 +1,7 @@
 // Storage rules that take patterns one after another.
 #pragma once
 
-#include "runtime/views.hpp"
+#include "kernels/signs.hpp"
 
 namespace axonal::memory {
 
@@ -13,8 +13,8 @@ namespace axonal::memory {
 void storkey_terms(MatrixView<const double> patterns, MatrixView<double> terms);
 
 /// The delta rule, W <- W + rate a^T (b - a W) / N, for each pair of rows in turn.
-/// inputs: (pairs, N). targets: (pairs, M). weights: (N, M).
-void delta_rule(MatrixView<const float> inputs, MatrixView<const float> targets, float rate,
-                MatrixView<float> weights);
+/// `inputs` and `targets` have one row a pair, of N and M signs. before, after: (N, M).
+void delta_rule(MatrixView<const Word> inputs, MatrixView<const Word> targets, float rate,
+                MatrixView<const float> before, MatrixView<float> after);
 
 }  // namespace axonal::memory

@@ -54,7 +54,10 @@ class Relaxation {
   Index size() const { return std::ssize(rows_); }
   Index row_of(Index slot) const { return rows_[slot]; }
   MatrixView<S> states() { return states_.view().top(size()); }
-  void mark_moved(Index slot) { probes_.sweeps[rows_[slot]] = sweep_number_ + 1; }
+  void mark_moved(Index slot, bool moved = true) {
+    Index& last = probes_.sweeps[rows_[slot]];
+    last = std::max(last, (sweep_number_ + 1) * Index{moved});
+  }
 
   /// Retires the probes for which `outcome_of(slot)` is not `unfinished`.
   template <class Verdict>

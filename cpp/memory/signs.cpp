@@ -2,36 +2,46 @@
 
 #include <array>
 
+#include "kernels/graded.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::memory {
 namespace {
 
-/// Calls `use(rows, overlaps)` for every few states, in parallel.
+/// Transposes a square of bits by swapping ever smaller off-diagonal blocks.
+void transpose(std::array<Word, kBlockSize>& rows) {
+  Word low = 0xffffffff;
+  for (int half = kBlockSize / 2; half > 0; half /= 2, low ^= low << half) {
+    for (int first = 0; first < kBlockSize; first += 2 * half) {
+      for (int i = first; i < first + half; ++i) {
+        const Word differing = (rows[i] >> half ^ rows[i + half]) & low;
+        rows[i] ^= differing << half;
+        rows[i + half] ^= differing;
+      }
+    }
+  }
+}
+
+}  // namespace
+
 void for_overlaps(MatrixView<const Word> states, MatrixView<const Word> patterns, Index n_neurons,
                   FunctionRef<void(Range, MatrixView<const float>)> use) {
-  constexpr Index kRows = 32;
   const Index width = round_up(patterns.rows, kRowPadding);
   Matrix<Word> blocks(patterns.cols, width);
   for (Index p = 0; p < patterns.rows; ++p) {
     for (Index b = 0; b < patterns.cols; ++b) blocks[b][p] = patterns[p][b];
   }
-  const auto& kernel = kernels::get<kernels::SignProducts>();
-  const int n_threads = threads_for(30.0 * states.rows * width * (states.cols + 2));
-  parallel_blocks(states.rows, kRows, n_threads, [&](Range rows, int) {
-    Matrix<float> sums(rows.size(), width);
-    std::array<Flips, kRows> flips;
-    for (Index b = 0; b < states.cols; ++b) {
-      const Word used = ~Word{0} >> (kBlockSize - std::min(kBlockSize, n_neurons - b * kBlockSize));
-      for (Index r = 0; r < rows.size(); ++r) flips[r] = {used, states[rows.begin + r][b]};
-      kernel.add_overlaps(blocks[b], flips.data(), 1, sums.view());
-    }
-    use(rows, sums.view().columns({0, patterns.rows}));
+  const int n_threads = threads_for(10.0 * states.rows * width * (states.cols + 4));
+  const Index height = std::clamp<Index>(states.rows, 1, 16);
+  std::vector<Matrix<float>> scratch(n_threads, Matrix<float>(height, width));
+  parallel_blocks(states.rows, height, n_threads, [&](Range rows, int thread) {
+    const MatrixView<float> sums = scratch[thread].view().top(rows.size());
+    kernels::get<kernels::SignProducts>().overlaps(states.slice(rows), blocks.view(), n_neurons,
+                                                   sums);
+    use(rows, sums.columns({0, patterns.rows}));
   });
 }
-
-}  // namespace
 
 void overlaps(MatrixView<const Word> states, MatrixView<const Word> patterns, Index n_neurons,
               MatrixView<float> out) {
@@ -43,13 +53,28 @@ void overlaps(MatrixView<const Word> states, MatrixView<const Word> patterns, In
 void nearest_patterns(MatrixView<const Word> states, MatrixView<const Word> patterns,
                       Index n_neurons, Index* nearest, Index* distances) {
   for_overlaps(states, patterns, n_neurons, [&](Range rows, MatrixView<const float> sums) {
+    const auto contenders = kernels::get<kernels::Graded<float>>().contenders;
+    std::array<Index, kRowPadding> best;  // the first, and any equals in its vector
     for (Index r = 0; r < sums.rows; ++r) {
-      int largest = static_cast<int>(-n_neurons);  // a maximum of integers vectorises
-      for (const float sum : sums.row(r)) largest = std::max(largest, static_cast<int>(sum));
-      nearest[rows.begin + r] = std::find(sums[r], sums[r] + sums.cols, largest) - sums[r];
-      distances[rows.begin + r] = (n_neurons - largest) / 2;
+      contenders(sums.cols, sums[r], 0, 0, best.data());
+      nearest[rows.begin + r] = best[0];
+      distances[rows.begin + r] = (n_neurons - static_cast<Index>(sums[r][best[0]])) / 2;
     }
   });
+}
+
+void transpose_signs(MatrixView<const Word> signs, MatrixView<Word> out) {
+  for (Index word = 0; word < out.cols; ++word) {
+    poll_interrupt();
+    const Range rows = Range{0, signs.rows}.block(word, kBlockSize);
+    for (Index b = 0; b < signs.cols; ++b) {
+      std::array<Word, kBlockSize> square{};
+      for (Index r = 0; r < rows.size(); ++r) square[r] = signs[rows.begin + r][b];
+      transpose(square);
+      const Range neurons = Range{0, out.rows}.block(b, kBlockSize);
+      for (Index i = 0; i < neurons.size(); ++i) out[neurons.begin + i][word] = square[i];
+    }
+  }
 }
 
 void permute_signs(MatrixView<const Word> signs, std::span<const Index> order,

@@ -29,13 +29,14 @@ template <class T>
 Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pass& pass, T margin,
                           MatrixView<T> weights, const RunningMean& mean, MatrixView<T> pocket) {
   using Weights = typename Inputs<T>::Weights;
-  Weights current(inputs, weights.cols), lag(inputs, mean.weights.cols), best(inputs, pocket.cols);
-  current.load(weights);
+  Buffer<T> lags(mean.weights.rows * mean.weights.cols);
+  Weights current(inputs, weights), best(inputs, pocket);
+  Weights lag(inputs, as_matrix(lags.data(), mean.weights.rows, mean.weights.cols));
   PerceptronState<T> state{.n_units = weights.cols,
                            .margin = margin,
                            .weights = current.view(),
-                           .lag = mean.weights.data ? lag.view() : MatrixView<T>(),
-                           .pocket = pocket.data ? best.view() : MatrixView<T>()};
+                           .lag = lag.view(),
+                           .pocket = best.view()};
 
   std::vector<Index> block_labels(inputs.block_rows());
   for_each_block(inputs, pass, [&](const Examples<T>& examples, Rows rows, const T* steps) {
@@ -43,24 +44,29 @@ Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pa
     kernels::get<kernels::DeltaRules<T>>().perceptron(examples, block_labels.data(), steps, state);
   });
 
-  current.store(weights);
-  if (pocket.data) (state.run > state.longest_run ? current : best).store(pocket);
+  for (Weights* each : {&current, &best, &lag}) each->store();
+  if (pocket.data && state.run > state.longest_run) copy<T>(weights, pocket);
+  bool finite = true;
   if (mean.weights.data && state.rows_seen > 0) {
     // An update is missing from the weights of just the rows before it.
-    const double per_row = 1.0 / state.rows_seen,
-                 share = state.rows_seen / (mean.rows + state.rows_seen);
-    lag.for_each([&](T missing, Index i) {
-      mean.weights.data[i] += share * (weights.data[i] - missing * per_row - mean.weights.data[i]);
-    });
+    const double share = state.rows_seen / (mean.rows + state.rows_seen);
+    finite = kernels::get<kernels::DeltaRules<T>>().blend(
+        weights, lags.data(), 1.0 / state.rows_seen, mean.factors, share, mean.weights.data);
   }
-  return {state.n_updates, state.corrected};
+  return {state.n_updates, state.corrected, finite};
+}
+
+template <class T>
+bool unscale(MatrixView<const T> weights, const double* factors, MatrixView<double> out) {
+  fill(as_matrix(out.data, 1, out.rows * out.cols), 0);
+  const auto blend = kernels::get<kernels::DeltaRules<T>>().blend;
+  return blend(weights, weights.data, 0, factors, 1, out.data);
 }
 
 template <class T>
 double adaline_epoch(const Inputs<T>& inputs, MatrixView<const T> targets, const Pass& pass,
                      MatrixView<T> weights, MatrixView<T> errors) {
-  typename Inputs<T>::Weights current(inputs, weights.cols);
-  current.load(weights);
+  typename Inputs<T>::Weights current(inputs, weights);
   std::vector<T> room(inputs.block_rows() * targets.cols);
   double loss = 0;
   for_each_block(inputs, pass, [&](const Examples<T>& examples, Rows rows, const T* steps) {
@@ -79,7 +85,7 @@ double adaline_epoch(const Inputs<T>& inputs, MatrixView<const T> targets, const
     }
     loss += sum;
   });
-  current.store(weights);
+  current.store();
   return loss;
 }
 
@@ -87,6 +93,8 @@ template Mistakes perceptron_epoch(const Inputs<float>&, const Index*, const Pas
                                    MatrixView<float>, const RunningMean&, MatrixView<float>);
 template Mistakes perceptron_epoch(const Inputs<double>&, const Index*, const Pass&, double,
                                    MatrixView<double>, const RunningMean&, MatrixView<double>);
+template bool unscale(MatrixView<const float>, const double*, MatrixView<double>);
+template bool unscale(MatrixView<const double>, const double*, MatrixView<double>);
 template double adaline_epoch(const Inputs<float>&, MatrixView<const float>, const Pass&,
                               MatrixView<float>, MatrixView<float>);
 template double adaline_epoch(const Inputs<double>&, MatrixView<const double>, const Pass&,

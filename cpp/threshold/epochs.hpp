@@ -1,4 +1,5 @@
-// One pass of the perceptron or of Adaline. An interrupted pass leaves the weights as they were.
+// One pass of the perceptron or of Adaline. An interrupted pass leaves the weights as they were,
+// or as its last update made them.
 #pragma once
 
 #include "threshold/inputs.hpp"
@@ -12,15 +13,18 @@ struct Pass {
   const double* rates = nullptr;        ///< By place in the order; null for ones.
 };
 
-/// The mean of the weights over the `rows` visits before this pass.
+/// The mean of the weights over the `rows` visits before this pass, with those of each feature
+/// multiplied by its factor.
 struct RunningMean {
   MatrixView<double> weights;
+  const double* factors;  ///< (features)
   double rows = 0;
 };
 
 struct Mistakes {
   Index count;
   double weight;
+  bool finite;  ///< Whether the mean, if there is one, is finite.
 };
 
 /// labels: (rows), each below max(units, 2). weights: (features + 1, units). Unless empty, `mean`
@@ -35,5 +39,10 @@ Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pa
 template <class T>
 double adaline_epoch(const Inputs<T>& inputs, MatrixView<const T> targets, const Pass& pass,
                      MatrixView<T> weights, MatrixView<T> errors);
+
+/// out = weights, with those of each feature multiplied by its factor. Returns whether all are
+/// finite.
+template <class T>
+bool unscale(MatrixView<const T> weights, const double* factors, MatrixView<double> out);
 
 }  // namespace axonal::threshold

@@ -1,53 +1,40 @@
 #include "threshold/inputs.hpp"
 
-#include <atomic>
 #include <cmath>
+#include <stdexcept>
 
-#include "kernels/matmul.hpp"
-#include "runtime/interrupt.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::threshold {
+namespace {
 
-void largest_magnitudes(const SparseRows& x, const double* row_weights, double* out) {
-  for (Index i = 0; i < x.rows; ++i) {
-    if (i % 256 == 0) poll_interrupt();
-    if (row_weights && row_weights[i] == 0) continue;
-    const Range entries = x.matrix.entries(i);
-    for (Index e = entries.begin; e < entries.end; ++e) {
-      double& largest = out[x.column(e)];
-      largest = std::max(largest, std::abs(x.matrix.values[e]));
-    }
-  }
-}
+/// A table of up to this many bytes is kept in scaled form, since it fits in the last cache.
+constexpr double kMostKept = 1 << 24;
+
+}  // namespace
 
 template <class T>
 Inputs<T>::Inputs(const Table& table, T constant)
-    : rows_(table.rows()), features_(table.cols()), constant_(constant), table_(&table) {}
+    : rows_(table.rows()), features_(table.cols()), constant_(constant), table_(&table) {
+  if (1.0 * rows_ * padded_width() * sizeof(T) > kMostKept) return;
+  scaled_.reset(new T[rows_ * padded_width() + kCacheLine]);
+  const Index skipped = -reinterpret_cast<Index>(scaled_.get()) & (kCacheLine - 1);
+  kept_ = as_matrix(scaled_.get() + skipped / sizeof(T), rows_, padded_width());
+  parallel_blocks(rows_, block_rows(), threads(), [&](Range rows, int) {
+    pad(kept_.slice(rows));
+    table.read(rows.begin, kept_.slice(rows).columns({0, features_}));
+  });
+}
 
 template <class T>
 Inputs<T>::Inputs(const SparseRows& x, const double* factor, T constant)
-    : rows_(x.rows),
-      features_(x.cols),
-      constant_(constant),
-      sparse_(x),
-      sparse_values_(new T[x.size()]) {
-  std::atomic<bool> finite = true;
-  parallel_blocks(rows_, block_rows(), threads(1), [&](Range rows, int) {
-    T* values = sparse_values_.get();
-    const Index end = x.matrix.starts[rows.end];
-    for (Index e = x.matrix.starts[rows.begin]; e < end; ++e) {
-      values[e] = static_cast<T>(x.matrix.values[e] * factor[x.column(e)]);
-      if (!std::isfinite(values[e])) finite = false;
-    }
+    : rows_(x.rows), features_(x.cols), constant_(constant), sparse_(x), scaled_(new T[x.size()]) {
+  parallel_blocks(rows_, block_rows(), threads(), [&](Range rows, int) {
+    x.for_each(rows, [factor, scaled = scaled_.get()](Index e, Index j, double value) {
+      scaled[e] = static_cast<T>(value * factor[j]);
+      if (!std::isfinite(scaled[e])) throw std::overflow_error("an entry is not finite");
+    });
   });
-  if (finite) return;
-  Table table(x.rows, x.cols, x.matrix);  // which throws, and names the cell
-  std::copy_n(factor, x.cols, table.factor.begin());
-  for (Index i = 0; i < rows_; ++i) {
-    const Range entries = x.matrix.entries(i);
-    for (Index e = entries.begin; e < entries.end; ++e) table.sparse_value<T>(i, e);
-  }
 }
 
 template <class T>
@@ -62,33 +49,22 @@ Index Inputs<T>::block_rows() const {
 }
 
 template <class T>
-int Inputs<T>::threads(Index n_units) const {
-  const double cells = sparse_ ? 8.0 * sparse_->size() : 1.0 * rows_ * padded_width();
-  return threads_for(cells * (30.0 + 2.0 * n_units));
+int Inputs<T>::threads() const {
+  return threads_for(30.0 * (sparse_ ? 4 * sparse_->size() : rows_ * padded_width()));
 }
 
 template <class T>
-void Inputs<T>::respond(MatrixView<const T> weights, MatrixView<T> out) const {
-  const int n_threads = threads(out.cols);
-  std::vector<Reader> readers(n_threads, Reader(*this));
-  // A matrix product has one unit to a lane, so a few units would leave most lanes idle.
-  const bool few = !sparse_ && out.cols <= 3;
-  Weights by_unit(*this, few ? out.cols : 0);
-  if (few) by_unit.load(weights);
-  const ConstView<T> units = few ? ConstView<T>(by_unit.view()) : weights;
-  parallel_blocks(rows_, block_rows(), n_threads, [&](Range rows, int thread) {
-    const Examples<T> examples = readers[thread].read({rows.begin}, rows.size());
-    if (sparse_ || few) {
-      kernels::get<kernels::DeltaRules<T>>().respond(examples, units, out.slice(rows));
-    } else {
-      matmul<T>(examples.dense.columns({0, weights.rows}), weights, out.slice(rows));
-    }
-  });
+void Inputs<T>::pad(MatrixView<T> block) const {
+  constexpr Index line = kCacheLine / sizeof(T);
+  for (Index i = 0; i < block.rows; ++i) {
+    std::fill_n(block[i] + block.cols - line, line, 0);
+    block[i][features_] = constant_;
+  }
 }
 
 template <class T>
 double Inputs<T>::largest_squared_norm(const double* row_weights) const {
-  const int n_threads = threads(1);
+  const int n_threads = threads();
   std::vector<Reader> readers(n_threads, Reader(*this));
   Matrix<T> norms(n_threads, block_rows());
   const auto keep_larger = [](double& largest, double other) {
@@ -110,35 +86,51 @@ Inputs<T>::Reader::Reader(const Inputs& inputs) : inputs_(&inputs) {
     sparse_.resize(inputs.block_rows());
     return;
   }
-  dense_ = Matrix<T>(inputs.block_rows(), inputs.padded_width());
-  fill(dense_.view().columns({inputs.features_, inputs.features_ + 1}), inputs.constant_);
+  dense_.resize(inputs.block_rows());
+  if (inputs.kept_.data) return;
+  block_ = Matrix<T>(inputs.block_rows(), inputs.padded_width());
+  inputs.pad(block_.view());
 }
 
 template <class T>
 Examples<T> Inputs<T>::Reader::read(Rows rows, Index count) {
   const Inputs& in = *inputs_;
   if (in.sparse_) {
-    const SparseMatrix& x = in.sparse_->matrix;
+    const SparseRows& x = *in.sparse_;
     for (Index i = 0; i < count; ++i) {
-      const Range e = x.entries(rows[i]);
-      sparse_[i] = {x.columns + e.begin, in.sparse_values_.get() + e.begin, e.size()};
+      const Index first = x.starts[rows[i]], end = x.starts[rows[i] + 1];
+      sparse_[i] = {x.columns + first, in.scaled_.get() + first, end - first};
     }
+    return {count, nullptr, 0, sparse_.data(), in.constant_};
+  }
+  for (Index i = 0; i < count; ++i) dense_[i] = in.kept_.data ? in.kept_[rows[i]] : block_[i];
+  if (in.kept_.data) {  // the hardware follows a long row by itself
+    const Index head = std::min<Index>(in.kept_.cols, 4 * kCacheLine / sizeof(T));
+    for (Index i = 0; i < count; ++i) prefetch(as_matrix(dense_[i], 1, head));
   } else if (in.table_) {
-    in.table_->read(rows, dense_.view().top(count).columns({0, in.features_}));
+    in.table_->read(rows, block_.view().top(count).columns({0, in.features_}));
   } else {
     const auto unpack = kernels::get<kernels::Associations<T>>().unpack;
-    for (Index i = 0; i < count; ++i) unpack(in.activity_[rows[i]], in.features_, dense_[i]);
+    for (Index i = 0; i < count; ++i) unpack(in.activity_[rows[i]], in.features_, block_[i]);
   }
-  return {count, dense_.view(), in.sparse_ ? sparse_.data() : nullptr, in.constant_};
+  return {count, dense_.data(), in.padded_width(), nullptr, in.constant_};
 }
 
 template <class T>
-Inputs<T>::Weights::Weights(const Inputs& inputs, Index n_units)
-    : by_unit_(!inputs.sparse_),
-      n_inputs_(inputs.features_ + 1),
-      rows_(by_unit_ ? n_units : n_inputs_),
-      cols_(by_unit_ ? inputs.padded_width() : n_units),
-      data_(rows_ * cols_) {}
+Inputs<T>::Weights::Weights(const Inputs& inputs, MatrixView<T> weights) : callers_(weights) {
+  if (inputs.sparse_ || !weights.data) return;
+  copy_ = Matrix<T>(weights.cols, inputs.padded_width());
+  for (Index k = 0; k < weights.cols; ++k) {
+    for (Index j = 0; j < weights.rows; ++j) copy_[k][j] = weights[j][k];
+  }
+}
+
+template <class T>
+void Inputs<T>::Weights::store() {
+  for (Index k = 0; k < copy_.view().rows; ++k) {
+    for (Index j = 0; j < callers_.rows; ++j) callers_[j][k] = copy_[k][j];
+  }
+}
 
 template <class T>
 void associate(const Table& table, const AssociationLayer<T>& layer, MatrixView<ActivityWord> out) {

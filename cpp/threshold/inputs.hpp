@@ -1,4 +1,4 @@
-// What a layer of linear units sees: dense rows, sparse rows, or the bits of association units.
+// What a layer of linear units learns from: dense rows, sparse rows, or association units' bits.
 #pragma once
 
 #include <memory>
@@ -7,37 +7,20 @@
 #include "kernels/association.hpp"
 #include "kernels/delta_rule.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/require.hpp"
+#include "threshold/sparse_rows.hpp"
 
 namespace axonal::threshold {
-
-/// A sparse matrix whose columns are checked as they are read. Unlike a `Table`, it holds nothing
-/// for each column, so a few rows cost little however wide they are.
-struct SparseRows {
-  Index rows, cols;
-  SparseMatrix matrix;
-
-  Index size() const { return matrix.starts[rows]; }
-  Index column(Index entry) const {
-    const Index j = matrix.columns[entry];
-    require(0 <= j && j < cols, "the sparse matrix has invalid column indices");
-    return j;
-  }
-};
-
-/// Raises out[j] to the largest magnitude in column j, over the rows of non-zero weight.
-void largest_magnitudes(const SparseRows& x, const double* row_weights, double* out);
 
 /// Rows with a constant input appended. Their weights are (features + 1, units), contiguous,
 /// with the biases last.
 template <class T>
 class Inputs {
  public:
-  /// Dense rows. The table must outlive this.
+  /// Dense rows. The table must outlive this. A small one is read here, once for all epochs.
   Inputs(const Table& table, T constant);
 
-  /// The matrix must outlive this. Its entries are multiplied by `factor`, (cols), and checked
-  /// here, once for all epochs.
+  /// The matrix must outlive this. Its entries are multiplied by `factor`, (cols), here. Throws
+  /// `std::overflow_error` if a product is not finite.
   Inputs(const SparseRows& x, const double* factor, T constant);
 
   /// activity: (rows, words), read as 1 and -1. It must outlive this.
@@ -46,9 +29,6 @@ class Inputs {
   Index rows() const { return rows_; }
   Index features() const { return features_; }
   Index block_rows() const;
-
-  /// out = inputs weights. out: (rows, units).
-  void respond(MatrixView<const T> weights, MatrixView<T> out) const;
 
   /// max_i weights[i] |x_i|^2. `row_weights` is (rows), or null for ones.
   double largest_squared_norm(const double* row_weights) const;
@@ -63,54 +43,41 @@ class Inputs {
 
    private:
     const Inputs* inputs_;
-    Matrix<T> dense_;
+    Matrix<T> block_;
+    std::vector<const T*> dense_;
     std::vector<SparseRow<T>> sparse_;
   };
 
-  /// A copy of some weights, at first zero, in the layout that `Examples` asks for.
+  /// The caller's weights in the layout that `Examples` asks for: for sparse rows those very
+  /// weights, and else a copy, which `store` writes back.
   class Weights {
    public:
-    Weights(const Inputs& inputs, Index n_units);
+    Weights(const Inputs& inputs, MatrixView<T> weights);
 
-    MatrixView<T> view() { return as_matrix(data_.data(), rows_, cols_); }
-
-    /// Calls `body(weight, place)` for every weight, with its place in the caller's layout.
-    template <class Body>
-    void for_each(const Body& body) {
-      T* data = data_.data();
-      if (!by_unit_ || rows_ == 1) {  // the same order: one loop, which vectorises
-        const Index size = by_unit_ ? n_inputs_ : rows_ * cols_;
-        for (Index i = 0; i < size; ++i) body(data[i], i);
-        return;
-      }
-      for (Index j = 0; j < n_inputs_; ++j) {
-        for (Index k = 0; k < rows_; ++k) body(data[k * cols_ + j], j * rows_ + k);
-      }
-    }
-
-    void load(MatrixView<const T> from) {
-      for_each([&](T& weight, Index i) { weight = from.data[i]; });
-    }
-    void store(MatrixView<T> to) {
-      for_each([&](T weight, Index i) { to.data[i] = weight; });
-    }
+    MatrixView<T> view() { return copy_.view().data ? copy_.view() : callers_; }
+    void store();
 
    private:
-    bool by_unit_;
-    Index n_inputs_, rows_, cols_;
-    Buffer<T> data_;
+    MatrixView<T> callers_;
+    Matrix<T> copy_;
   };
 
  private:
   Index padded_width() const { return round_up(features_ + 1, kCacheLine / sizeof(T)); }
-  int threads(Index n_units) const;
+  int threads() const;
+
+  /// Fills what follows the features in each row.
+  void pad(MatrixView<T> block) const;
 
   Index rows_, features_;
   T constant_;
   const Table* table_ = nullptr;
   std::optional<SparseRows> sparse_;
-  std::unique_ptr<T[]> sparse_values_;  // NOLINT(*-avoid-c-arrays): a vector would zero it first
   MatrixView<const ActivityWord> activity_;
+
+  // NOLINTNEXTLINE(*-avoid-c-arrays): a vector would zero it first
+  std::unique_ptr<T[]> scaled_;  ///< The sparse entries, or the memory of `kept_`.
+  MatrixView<T> kept_;           ///< The padded rows of a small table.
 };
 
 /// Which units of `layer` fire for each row. out: (rows, ceil(units / kUnitsPerWord)).

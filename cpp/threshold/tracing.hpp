@@ -2,16 +2,16 @@
 #pragma once
 
 #include "data/table.hpp"
-#include "kernels/pattern_match.hpp"
+#include "kernels/signs.hpp"
 
 namespace axonal::threshold {
 
-/// Which inputs are above `cutoff`. out: (rows, ceil(cols / kInputsPerWord)).
-void binarize(const Table& table, double cutoff, MatrixView<PatternWord> out);
+/// Which inputs are above `cutoff`. out: (rows, ceil(cols / kBlockSize)).
+void binarize(const Table& table, double cutoff, MatrixView<Word> out);
 
 /// out[i, k] = the most inputs on which row i agrees with a pattern of class k. If `conjunctive`,
 /// only patterns that lie wholly within the row count, and -1 stands for none.
-void match_patterns(MatrixView<const PatternWord> rows, MatrixView<const PatternWord> patterns,
+void match_patterns(MatrixView<const Word> rows, MatrixView<const Word> patterns,
                     const Index* classes, Index n_inputs, bool conjunctive, MatrixView<Index> out);
 
 }  // namespace axonal::threshold

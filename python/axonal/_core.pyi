@@ -257,14 +257,9 @@ class UnitInputs32:
     @overload
     def __init__(self, table: Table, constant: bool) -> None: ...
     @overload
-    def __init__(
-        self, indptr: _Array, indices: _Array, data: _Array, factor: _Array, constant: bool
-    ) -> None: ...
+    def __init__(self, rows: tuple, factor: _Array, constant: bool) -> None: ...
     @overload
     def __init__(self, activity: _Array, n_units: int, constant: bool) -> None: ...
-    @property
-    def n_rows(self) -> int: ...
-    def respond(self, weights: _Array) -> _Array: ...
     def largest_squared_norm(self, row_weights: _Array | None) -> float: ...
     def perceptron_epoch(
         self,
@@ -274,10 +269,11 @@ class UnitInputs32:
         margin: float,
         weights: _Array,
         mean: _Array | None,
+        factors: _Array,
         rows_in_mean: float,
         pocket: _Array | None,
-    ) -> tuple[int, float]:
-        """Returns the number of mistakes and their total weight."""
+    ) -> tuple[int, float, bool]:
+        """Returns the number of mistakes, their total weight, and whether the mean is finite."""
 
     def adaline_epoch(
         self,
@@ -296,10 +292,17 @@ class UnitInputs64(UnitInputs32):
 def associate(table: Table, sensors: _Array, signs: _Array, thresholds: _Array) -> _Array:
     """Which association units fire for each row, as the bits of 32-bit words."""
 
-def largest_magnitudes(
-    indptr: _Array, indices: _Array, data: _Array, n_cols: int, row_weights: _Array | None
-) -> _Array:
-    """Of each column of a CSR matrix, over the rows of non-zero weight."""
+def unit_sums(rows: Table | tuple | _Array, units: tuple, n_voting: int, out: _Array) -> None:
+    """Of a dense table, CSR parts or activity. Raises ``OverflowError`` unless all are finite."""
+
+def strongest_units(rows: Table | tuple | _Array, units: tuple, n_voting: int, out: _Array) -> None:
+    """Like ``unit_sums``, but gives each row's class."""
+
+def unscaled_weights(weights: _Array, factors: _Array) -> _Array | None:
+    """Each feature's weights times its factor, in float64; None unless all are finite."""
+
+def unit_factors(rows: tuple, n_cols: int, row_weights: _Array | None) -> _Array:
+    """What brings each sparse column's largest magnitude to one."""
 
 def binarize(table: Table, cutoff: float) -> _Array:
     """Which values of each row are above the cutoff, as the bits of 64-bit words."""
@@ -443,19 +446,23 @@ def unpack_signs(signs: _Array, n_neurons: int, low: int, high: int, dtype: Any)
 def sign_overlaps(states: _Array, patterns: _Array, n_neurons: int) -> _Array: ...
 def nearest_signs(states: _Array, patterns: _Array, n_neurons: int) -> tuple[_Array, _Array]: ...
 def permute_signs(signs: _Array, order: _Array) -> _Array: ...
-def block_couplings(synapses: tuple, n_blocks: int) -> _Array: ...
+def transpose_signs(signs: _Array, n_neurons: int) -> _Array: ...
+def block_couplings(synapses: tuple, out: _Array) -> None: ...
+def measure_columns(weights: _Array) -> tuple[_Array, bool]:
+    """The columns' sums and those of their sizes, as two rows; and whether all are whole."""
+
 def relax_signs(
     network: tuple, schedule: tuple, states: _Array, unknown: _Array | None, record: bool
 ) -> _Relaxed: ...
 def relax_potentials(
-    ring: tuple, states: _Array, max_steps: int, tolerance: float, record: bool
+    ring: tuple, states: _Array, max_sweeps: int, tolerance: float, record: bool
 ) -> _Relaxed: ...
 def relax_attention(
-    memory: tuple, states: _Array, max_steps: int, tolerance: float, record: bool
+    memory: tuple, states: _Array, max_sweeps: int, tolerance: float, record: bool
 ) -> _Relaxed: ...
 def attention_keys(centred: Table, keys: _Array) -> _Array: ...
 def storkey_terms(patterns: _Array, terms: _Array) -> None: ...
-def delta_rule(inputs: _Array, targets: _Array, rate: float, weights: _Array) -> None: ...
+def delta_rule(inputs: _Array, targets: _Array, rate: float, weights: _Array) -> _Array: ...
 
 # Competitive networks. The online rules change `units` and return the sum of winning distances.
 

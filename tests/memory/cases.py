@@ -45,7 +45,7 @@ CASES = [
         for variant in ("synchronous", "continuous", "adaptive", "competitive")
     ),
     Case(
-        ax.DenseMemory(0.05, max_steps=1000),
+        ax.DenseMemory(0.05, max_sweeps=1000),
         unlabelled,
         method="transform",
         large=1500,

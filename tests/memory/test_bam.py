@@ -39,7 +39,7 @@ def test_the_worked_example():
 def test_synchronous_recall_matches_the_textbook(rule, shape, target, rng):
     A, B = (random_signs(rng, shape[0], n) for n in shape[1:])
     a, b = (random_signs(rng, 8, n) for n in shape[1:])
-    bam, (forward, backward) = ax.BAM(rule=rule).fit(A, B), matrices(rule, A, B)
+    bam, (forward, backward) = ax.BAM("synchronous", rule).fit(A, B), matrices(rule, A, B)
     assert_allclose(bam.weights_, forward, atol=1e-9)
     assert_allclose(bam.backward_weights_, backward, atol=1e-9)
     assert_allclose(bam.energy(a, b), -((a @ (forward + backward.T)) * b).sum(1) / 2, atol=1e-9)
@@ -55,7 +55,7 @@ def test_synchronous_recall_matches_the_textbook(rule, shape, target, rng):
 @overloaded
 def test_cycles_of_two_matrices_are_detected(rng):
     A, B, cues = random_signs(rng, 40, 30), random_signs(rng, 40, 30), random_signs(rng, 300, 30)
-    trace = ax.BAM(max_sweeps=10**6).fit(A, B).trace(a=cues)
+    trace = ax.BAM("synchronous", max_sweeps=10**6).fit(A, B).trace(a=cues)
     moves_on = (reference.resonate(*matrices("projection", A, B), trace.a, 1)[0] != trace.a).any(1)
     assert trace.cycling.any()
     assert_array_equal(trace.cycling, moves_on)
@@ -121,6 +121,26 @@ def test_correlated_pairs_are_stored_by_default(variant, rng):
     assert bam.score(noisy, codes) == 1
     assert bam.score(noisy, np.roll(codes, 1, axis=0)) == 0
     assert_allclose(bam.trace(b=codes).a, images, atol=0.1)
+
+
+def test_more_pairs_than_a_code_has_bits_are_stored_by_default(rng):
+    A, B = correlated(rng, 26, 300), np.unpackbits(np.arange(65, 91, dtype=np.uint8)[:, None], 1)
+    bam = ax.BAM().fit(A[:3], B[:3])
+    assert bam.variant_ == "synchronous"
+    assert bam.partial_fit(A[3:], B[3:]).variant_ == "competitive"
+    assert_array_equal(bam.recall(a=damaged(rng, A, 0.1)), B)
+    assert_array_equal(bam.recall(b=B), A)
+    with pytest.warns(ax.CapacityWarning, match="linearly independent"):
+        ax.BAM("synchronous").fit(A, B)
+
+
+@overloaded
+def test_unstable_pairs_are_those_that_one_pass_changes(rng):
+    A, B = random_signs(rng, 15, 90), random_signs(rng, 15, 70)
+    forward, backward = matrices("hebb", A, B)
+    changed = ((A @ forward > 0) != (B > 0)).any(1) | ((B @ backward > 0) != (A > 0)).any(1)
+    assert 0 < changed.sum() < 15
+    assert_array_equal(ax.BAM(rule="hebb").fit(A, B).unstable_, np.flatnonzero(changed))
 
 
 def test_koskos_rule_warns_of_correlated_pairs(rng):

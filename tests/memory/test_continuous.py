@@ -24,7 +24,7 @@ def symmetric(rng, n, scale=1.0):
 def test_steps_are_eulers(rule, shape, target, dtype, rng):
     X, probes = random_signs(rng, *shape), rng.normal(size=(7, shape[1]))
     b, R = rng.normal(0, 0.1, shape[1]), rng.uniform(0.5, 2, shape[1])
-    options = {"gain": 2, "input_gain": 0.3, "max_steps": 3, "tol": 0, "dtype": dtype}
+    options = {"gain": 2, "input_gain": 0.3, "max_sweeps": 3, "tol": 0, "dtype": dtype}
     net = ax.ContinuousHopfield(rule, biases=b, resistance=R, **options).fit(X)
     W, u = RULES[rule](X), probes
     for _ in range(3):
@@ -59,7 +59,7 @@ def test_the_lyapunov_function_has_its_three_terms(rng):
 @pytest.mark.filterwarnings("ignore::axonal.CapacityWarning")
 def test_the_lyapunov_function_never_rises(seed, n, gain, input_gain, source):
     rng = np.random.default_rng(seed)
-    net = ax.ContinuousHopfield(gain=gain, input_gain=input_gain, max_steps=60, dtype="float64")
+    net = ax.ContinuousHopfield(gain=gain, input_gain=input_gain, max_sweeps=60, dtype="float64")
     net.set_params(biases=rng.normal(size=n), resistance=rng.uniform(0.3, 3, n))
     if source in RULES:
         net.set_params(rule=source).fit(random_signs(rng, n // 6 + 1, n))
@@ -121,8 +121,8 @@ def test_without_weights_the_biases_decide():
 
 
 def test_running_out_of_steps_warns(rng):
-    net = ax.ContinuousHopfield(max_steps=2).fit(X := random_signs(rng, 3, 60))
-    with pytest.warns(ConvergenceWarning, match="max_steps"):
+    net = ax.ContinuousHopfield(max_sweeps=2).fit(X := random_signs(rng, 3, 60))
+    with pytest.warns(ConvergenceWarning, match="max_sweeps"):
         net.recall(damaged(rng, X, 0.2))
 
 
@@ -130,3 +130,13 @@ def test_running_out_of_steps_warns(rng):
 def test_bad_resistances_are_named(resistance):
     with pytest.raises(ValueError, match="resistance"):
         ax.ContinuousHopfield(resistance=resistance).fit([[1, -1]])
+
+
+@pytest.mark.filterwarnings("ignore::axonal.CapacityWarning")
+@pytest.mark.parametrize(("rule", "gain"), [("hebb", 10), ("hebb", 2.5), ("projection", 3)])
+def test_unstable_patterns_are_those_whose_signs_recall_changes(rule, gain, rng):
+    X = rng.choice([-1.0, 1.0], (24, 200))
+    net = ax.ContinuousHopfield(rule, gain=gain).fit(X)
+    changed = (np.sign(net.recall(X)) != X).any(axis=1)
+    assert changed.any() == (rule == "hebb")
+    assert net.unstable_.tolist() == np.flatnonzero(changed).tolist()

@@ -17,7 +17,7 @@ def scores(similarity, S, X):
 @pytest.mark.parametrize("beta", [0.3, 8])
 def test_a_step_is_softmax_attention(similarity, shape, beta, target, dtype, rng):
     X, S = rng.normal(size=shape), rng.normal(size=(9, shape[1]))
-    memory = ax.DenseMemory(beta, similarity=similarity, max_steps=1, dtype=dtype).fit(X)
+    memory = ax.DenseMemory(beta, similarity=similarity, max_sweeps=1, dtype=dtype).fit(X)
     expected = softmax(beta * scores(similarity, S, X), axis=1) @ X
     assert_allclose(memory.trace(S).states, expected, atol=2000 * np.finfo(dtype).eps)
 

@@ -61,6 +61,12 @@ def test_every_memory_reads_probes_by_its_threshold():
             assert ax.BAM(variant, binarize=1).fit(skewed, B).score(probes, B) == 1
 
 
+def test_an_automatic_threshold_lies_midway():
+    grey = np.where(A, 200, 120) + np.random.default_rng(0).integers(-20, 21, A.shape)
+    assert_array_equal(ax.Hopfield(binarize="auto").fit(grey).recall(grey) > 160, A)
+    assert ax.BAM(binarize=("auto", "auto")).fit(grey, B + 4).score(grey, B + 4) == 1
+
+
 def test_levels_beyond_float32_come_back_in_float64():
     net = ax.ContinuousHopfield(binarize=0.5).fit(A * 1e300)
     assert net.recall(A.astype(np.float32)) / 1e300 == pytest.approx(A * 1.0, abs=1e-4)

@@ -22,7 +22,7 @@ OWN_ERRORS = [x for x in vars(_core).values() if isinstance(x, type) and issubcl
 def refusal_allowed():
     try:
         yield
-    except (ValueError, TypeError, IndexError, MemoryError, *OWN_ERRORS):
+    except (ValueError, TypeError, IndexError, MemoryError, OverflowError, *OWN_ERRORS):
         pass
     except RuntimeError as error:
         if "Unable to cast" not in str(error):  # pybind11's TypeError for an item of a tuple

@@ -126,3 +126,35 @@ def test_assigned_weights_take_effect(rng, shape):
     model.coef_ = coef
     assert_array_equal(model.coef_.shape, shape)
     assert_allclose(model.predict(X), X @ coef.T + intercept)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_lone_wild_value_is_left_out(rng, form):
+    X = rng.normal(size=(400, 3))
+    y, spoilt = X @ [3, 1, -2] + rng.normal(0, 0.1, 400), X.copy()
+    spoilt[7, 0] = 1e5
+    model = ax.Adaline(random_state=0).fit(form(spoilt), y)
+    assert_allclose(model.coef_, [3, 1, -2], atol=0.03)
+
+
+@pytest.mark.parametrize("kind", ["long tail", "code for missing"])
+def test_far_values_that_are_data_get_least_squares(rng, kind):
+    X = rng.normal(size=(2000, 2))
+    y = X.sum(axis=1)
+    X[:, 0] = np.exp(3 * X[:, 0]) if kind == "long tail" else np.where(X[:, 0] > 2, -1e5, X[:, 0])
+    best = LinearRegression().fit(X, y).score(X, y)
+    assert ax.Adaline(random_state=0).fit(X, y).score(X, y) > best - 0.01
+
+
+def test_a_stream_recovers_from_a_wild_value(rng):
+    X = rng.normal(size=(60, 100, 2))
+    y, X[5, 0, 0] = X @ [1, 2], 1e5
+    model = ax.Adaline(random_state=0)
+    for rows, targets in zip(X, y, strict=True):
+        model.partial_fit(rows, targets)
+    assert_allclose(model.coef_, [1, 2], atol=0.01)
+
+
+def test_a_ratio_beyond_float64_is_refused():
+    with pytest.raises(ValueError, match="differ too much in scale"):
+        ax.Adaline().fit([[0], [1e200]], [0, 1e-200])

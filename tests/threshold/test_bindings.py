@@ -23,7 +23,7 @@ def test_spoilt_arrays_raise(model, name, spoil):
     model.fit(SQUARE, XOR)
     setattr(model, name, spoil(getattr(model, name)))
     with pytest.raises(ValueError, match=r"out of range|do not fit"):
-        model.predict(SQUARE)
+        getattr(model, "recall", model.predict)(SQUARE)
 
 
 @pytest.mark.parametrize("column", [-1, 2])

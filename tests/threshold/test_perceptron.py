@@ -218,3 +218,18 @@ def test_sparse_rows_go_on_from_dense_ones(rng):
         first, second = (ax.Perceptron(dtype=float, random_state=0).fit(X, y) for _ in range(2))
         expected = first.partial_fit(rows, y).coef_
         assert_allclose(second.partial_fit(sparse.csr_array(rows), y).coef_, expected)
+
+
+@pytest.mark.parametrize(
+    ("cls", "form"),
+    [
+        (ax.Perceptron, np.asarray),
+        (ax.Perceptron, sparse.csr_array),
+        (ax.RosenblattPerceptron, np.asarray),
+    ],
+)
+def test_a_wild_value_does_not_hide_its_column(rng, cls, form):
+    X = rng.normal(size=(400, 3))
+    y, spoilt = X[:, 0] > 0, X.copy()
+    spoilt[7, 0] = 1e5
+    assert cls(random_state=0).fit(form(spoilt), y).score(X, y) > 0.97

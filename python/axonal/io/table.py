@@ -15,7 +15,7 @@ from axonal.nn import activations, layers
 from axonal.rbf import examples, hybrid, local, ridge, sites
 from axonal.rbf import layer as rbf_layer
 from axonal.recurrent import objective, wiring
-from axonal.threshold import delta_rule
+from axonal.threshold import delta_rule, linear
 
 ESTIMATORS: dict[str, Any] = {
     "Adaline": ax.Adaline,
@@ -111,6 +111,7 @@ RECORDS: dict[str, Any] = {
     "recurrent.Prior": objective.Prior,
     "recurrent.Wiring": wiring.Wiring,
     "threshold.Plateau": delta_rule.Plateau,
+    "threshold.Units": linear.Units,
 }
 
 NAMES = {cls: name for name, cls in (ESTIMATORS | BORROWED | RECORDS).items()}

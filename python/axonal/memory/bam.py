@@ -5,24 +5,22 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
 from axonal.base.parameters import (
     ArrayParameter,
     Count,
-    NonNegative,
     Positive,
     Rate,
     Seed,
-    check_parameters,
     parameters,
 )
-from axonal.base.samples import Array
+from axonal.base.samples import Array, read_only
 from axonal.memory import rules
-from axonal.memory.base import Memory, Threshold
+from axonal.memory.base import Threshold
 from axonal.memory.competition import Competition, lateral_weights
-from axonal.memory.outcomes import PairTrace, draw_seed, warn_if_unfinished, warn_if_unstable
-from axonal.memory.resonance import BinaryLayers, Cues, GradedLayers, Links
+from axonal.memory.outcomes import draw_seed, warn_if_unstable
+from axonal.memory.pairs import PairMemory, require_paired
+from axonal.memory.resonance import BinaryLayers, GradedLayers, Links
 from axonal.memory.signs import Coding, Rows, Signs, as_one_pattern, is_vector, read_patterns
 from axonal.memory.weights import Weights, require_matrix
 
@@ -30,7 +28,7 @@ _DELTA_RATE = 0.2
 
 
 @parameters
-class BAM(Memory):
+class BAM(PairMemory):
     """A memory of pairs (a, b) that recalls either side from the other.
 
     Each side holds -1 and 1, 0 and 1, 0 and 255, or booleans, as rows or images, and comes back as
@@ -38,7 +36,9 @@ class BAM(Memory):
 
     Parameters
     ----------
-    variant : {"synchronous", "continuous", "adaptive", "competitive"}, default="synchronous"
+    variant : {"auto", "synchronous", "continuous", "adaptive", "competitive"}, default="auto"
+        - "auto": "synchronous", unless the projection rule cannot store the pairs and "competitive"
+          stores more of them, as when there are more pairs than a code has bits.
         - "synchronous": two-state neurons, a layer at a time.
         - "continuous": neurons with outputs ``tanh(gain * field)``; cues and results are graded.
         - "adaptive": recalls like "synchronous", but keeps only its weights, which
@@ -63,13 +63,15 @@ class BAM(Memory):
         A continuous memory is at rest when no field changes by more than this fraction.
     weights : array of shape (n_a, n_b), optional
         Weights to use in both directions in place of a rule; synchronous and continuous only.
-    binarize : float or (float or None, float or None), optional
-        Accept any numbers for a, and count those above this as high. A pair sets both sides.
+    binarize : float or "auto", or a pair of these or None, optional
+        As for ``Hopfield``, for a. A pair sets both sides.
     random_state : int, RandomState or None, default=None
         Seeds the first prototypes when ``n_units`` is set.
 
     Attributes
     ----------
+    variant_ : str
+        The variant in use.
     weights_ : ndarray of shape (n_a, n_b)
         From a to b; in a competitive memory, between the units. Built on request, and read-only.
     backward_weights_ : ndarray of shape (n_b, n_a)
@@ -79,7 +81,7 @@ class BAM(Memory):
         Competitive only: the weights within either layer. They leave the most active unit alone
         on, so recall finds that unit directly.
     unstable_ : ndarray of int
-        The pairs of which one side does not recall the other; if there are any, ``fit`` warns. An
+        The pairs of which one side does not hold the other; if there are any, ``fit`` warns. An
         adaptive memory keeps no pairs, so its ``partial_fit`` empties this; use ``score``.
     n_pairs_seen_ : int
     n_features_in_ : int
@@ -88,14 +90,12 @@ class BAM(Memory):
         Only if a came with column names.
     """
 
-    variant: Literal["synchronous", "continuous", "adaptive", "competitive"] = "synchronous"
+    variant: Literal["auto", "synchronous", "continuous", "adaptive", "competitive"] = "auto"
     rule: Literal["projection", "hebb"] = "projection"
     _: KW_ONLY
     gain: Positive = 5.0
     learning_rate: Rate | Literal["auto"] = "auto"
     n_units: Count | None = None
-    max_sweeps: Count = 100
-    tol: NonNegative = 1e-4
     weights: ArrayParameter | None = None
     binarize: Threshold | tuple[Threshold | None, Threshold | None] | None = None
     random_state: Seed = None
@@ -130,34 +130,12 @@ class BAM(Memory):
         self._warn_of_overload()
         return self
 
-    def recall(self, a: ArrayLike | None = None, b: ArrayLike | None = None) -> Array:
-        """Given cues for one side, return the other. NaN marks an unknown cell."""
-        return self._recall(self._either(a, b))
-
-    def predict(self, X: ArrayLike) -> Array:
-        """``recall(a=X)`` for several cues, under the name that pipelines use."""
-        cues = self._cues(0, X)
-        cues.rows.several("X")
-        return self._recall(cues)
-
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The fraction of the cues ``X`` whose answer has exactly the signs of their ``y``."""
-        a, b = self._paired(X, y)
-        return float(self._gives(a, b.states()).mean())
-
-    def trace(self, a: ArrayLike | None = None, b: ArrayLike | None = None) -> PairTrace:
-        """Like ``recall``, but return both layers, and report how each cue got there."""
-        cues = self._either(a, b)
-        return self._ready_layers().trace(cues)
-
-    def energy(self, a: ArrayLike, b: ArrayLike) -> Array:
-        """``-a W b`` for one pair or several, where W is the mean of the two directions.
-
-        A continuous memory adds the integral of ``arctanh / gain`` up to each output. In a
-        competitive one, a and b stand for the units that they make win.
-        """
-        sides = self._paired(a, b)
-        return self._ready_layers().energy(*sides).reshape(sides[0].rows.leading)[()]
+    @property
+    def variant_(self) -> str:
+        self._check_fitted()
+        if isinstance(self._layers_, Competition):
+            return "competitive"
+        return "synchronous" if self._learning_[0] == "auto" else self._learning_[0]
 
     @property
     def weights_(self) -> Array:
@@ -176,12 +154,6 @@ class BAM(Memory):
     def lateral_weights_(self) -> tuple[Array, ...]:
         return tuple(lateral_weights(units.shape[0]) for units in self._competition().prototypes)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags
-
     def _matrix(self, *, backward: bool) -> Array:
         self._check_fitted()
         layers = self._layers_
@@ -189,8 +161,7 @@ class BAM(Memory):
             matrix = layers.matrix().T if backward else layers.matrix()
         else:
             matrix = (self._links().backward if backward else self._links().forward).matrix()
-        matrix.flags.writeable = False
-        return matrix
+        return read_only(matrix)
 
     def _links(self) -> Links:
         layers = self._layers_
@@ -211,11 +182,11 @@ class BAM(Memory):
                 raise ValueError("binarize needs pairs, whose range sets the output's levels.")
             return None
         thresholds: Any = self.binarize
-        if np.ndim(thresholds) == 0:
+        if isinstance(thresholds, str) or not hasattr(thresholds, "__len__"):
             thresholds = thresholds, None
         a = read_patterns(self._rows(X, None), "X", thresholds[0])
         b = read_patterns(Rows.of(y, "y", self, scalars=True), "y", thresholds[1])
-        _require_paired(len(a.signs.words), len(b.signs.words))
+        require_paired(len(a.signs.words), len(b.signs.words))
         self._codings_ = a.coding, b.coding
         return a.signs, b.signs
 
@@ -232,16 +203,19 @@ class BAM(Memory):
         if self.weights is not None or pairs is None:
             self._prepare(Links(self._given_weights(pairs)), pairs)
         elif self.variant == "competitive":
-            self._layers_: BinaryLayers | GradedLayers | Competition | Links
             self._layers_, self.unstable_ = Competition.learn(*pairs, self.n_units, self._seed_)
         elif self.rule == "hebb":
             scale = 1 / self.n_pairs_seen_ if self.variant == "adaptive" else 1
             self._prepare(Links(rules.hebb(*pairs, scale)), pairs)
         else:
             self._prepare(Links(rules.projection(*pairs), rules.projection(*pairs[::-1])), pairs)
+            if self.variant == "auto" and len(self.unstable_):
+                layers, unstable = Competition.learn(*pairs, self.n_units, self._seed_)
+                if len(unstable) < len(self.unstable_):
+                    self._layers_, self.unstable_ = layers, unstable
 
     def _given_weights(self, pairs: tuple[Signs, Signs] | None) -> Weights:
-        if self.variant not in ("synchronous", "continuous"):
+        if self.variant in ("adaptive", "competitive"):
             raise ValueError(f"weights cannot be given to the {self.variant} variant.")
         weights = Weights.given(self.weights)
         if pairs is None:
@@ -270,69 +244,20 @@ class BAM(Memory):
     def _prepare(self, links: Links, pairs: tuple[Signs, Signs] | None) -> None:
         """Set up recall, and try it on the ``pairs``."""
         if self.variant == "continuous":
-            self._layers_ = GradedLayers.of(links, self.gain)
+            self._layers_ = graded = GradedLayers.of(links, self.gain)
+            held = graded.holds(*pairs, self.max_sweeps, self.tol) if pairs else ()
         else:
             dtype = np.float32 if self.weights is None else links.forward.dtype
-            self._layers_ = BinaryLayers.of(links, dtype)
-        self.unstable_ = np.empty(0, np.intp)
-        if pairs is None:
-            return
-        plain = Coding(pairs[0].shape[1:]), Coding(pairs[1].shape[1:])
-        stable = np.ones(pairs[0].shape[0], bool)
-        for side, own in enumerate(pairs):
-            rows = Rows(own.values(np.int8), own.shape[:1], own.shape[1:])
-            stable &= self._gives(
-                Cues(side, rows, plain, self.max_sweeps, self.tol), pairs[1 - side]
-            )
-        self.unstable_ = np.flatnonzero(~stable)
-
-    def _ready_layers(self) -> BinaryLayers | GradedLayers | Competition:
-        """Adaptive steps leave bare links, since preparing recall costs several steps."""
-        layers = self._layers_
-        if isinstance(layers, Links):
-            layers = self._layers_ = BinaryLayers.of(layers, np.float32)
-        return layers
+            self._layers_ = binary = BinaryLayers.of(links, dtype)
+            held = binary.holds(*pairs) if pairs else ()
+        self.unstable_ = np.logical_not(held).nonzero()[0]
 
     def _warn_of_overload(self) -> None:
         remedy = "variant='competitive' stores any one-to-one pairs."
-        if self.variant == "competitive":
+        if self.variant_ == "competitive":
             remedy = "Several pairs share a winning unit."
         elif self.rule == "hebb" and self.weights is None:
             remedy = "rule='projection' stores pairs whose sides are each linearly independent."
         elif self.weights is None:
             remedy = f"Only a linearly independent side is sure to recall the other; {remedy}"
         warn_if_unstable(self.unstable_, f"{self.n_pairs_seen_} pairs", remedy)
-
-    def _cues(self, side: int, X: Any) -> Cues:
-        self._check_fitted()
-        check_parameters(self)
-        shape = self._codings_[side].shape
-        rows = Rows.of(X, "b", self, shape) if side else self._rows(X, shape)
-        return Cues(side, rows, self._codings_, self.max_sweeps, self.tol)
-
-    def _either(self, a: Any, b: Any) -> Cues:
-        if (a is None) == (b is None):
-            raise ValueError("Pass either a or b, and the memory returns the other.")
-        return self._cues(0, a) if b is None else self._cues(1, b)
-
-    def _paired(self, a: Any, b: Any) -> tuple[Cues, Cues]:
-        sides = self._cues(0, a), self._cues(1, b)
-        _require_paired(len(sides[0].rows.values), len(sides[1].rows.values))
-        return sides
-
-    def _recall(self, cues: Cues) -> Array:
-        answers, run = self._ready_layers().recall(cues)
-        if run is not None and not run.all_converged:
-            warn_if_unfinished(run.outcomes, "max_sweeps")
-        return answers
-
-    def _gives(self, cues: Cues, wanted: Signs) -> Array:
-        return (self._ready_layers().answer(cues).words == wanted.words).all(axis=1)
-
-
-def _require_paired(n_a: int, n_b: int) -> None:
-    if n_a != n_b:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {n_a} patterns on one side of the pairs "
-            f"and {n_b} on the other."
-        )

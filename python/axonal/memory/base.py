@@ -1,5 +1,6 @@
 """What the memories share: reading patterns, and keeping a set of them."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,7 @@ from sklearn.utils import Tags, check_array
 from axonal.base.estimator import Estimator
 from axonal.base.messages import warn
 from axonal.base.parameters import ArrayParameter, Check, Seed, parameters
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, read_only
 from axonal.memory import rules
 from axonal.memory.outcomes import CapacityWarning, draw_seed, warn_if_unstable
 from axonal.memory.signs import (
@@ -26,7 +27,7 @@ from axonal.memory.signs import (
 )
 from axonal.memory.weights import Weights, row_blocks
 
-Threshold = Annotated[float, Check(lambda x: abs(x) < 1e15, "a finite number")]
+Threshold = Literal["auto"] | Annotated[float, Check(lambda x: abs(x) < 1e15, "a finite number")]
 
 
 @parameters
@@ -34,7 +35,7 @@ class Memory(Estimator):
     def _rows(self, X: Any, shape: tuple[int, ...] | None, name: str = "X") -> Rows:
         """Flatten patterns of a known ``shape``; without one, record their columns."""
         rows = Rows.of(X, name, self, shape)
-        if shape is None or type(X) is not np.ndarray or "feature_names_in_" in vars(self):
+        if shape is None or type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
             self._check_columns(X, Samples(rows.values), reset=shape is None)
         return rows
 
@@ -126,8 +127,7 @@ class HopfieldBase(Autoassociator):
         if self._weights_.left is not None or self.weights is None:
             matrix = (matrix + matrix.T) / 2  # rounding is not symmetric
         np.fill_diagonal(matrix, 0)
-        matrix.flags.writeable = False
-        return matrix
+        return read_only(matrix)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -221,7 +221,7 @@ class HopfieldBase(Autoassociator):
 
 def per_neuron(values: Any, name: str, shape: tuple[int, ...]) -> Array:
     """A flat float64 copy of one value a neuron; zeros for None."""
-    n = int(np.prod(shape))
+    n = math.prod(shape)
     if values is None:
         return np.zeros(n)
     options = {"ensure_2d": False, "allow_nd": True, "dtype": np.float64, "input_name": name}

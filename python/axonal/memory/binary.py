@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from axonal import _core
+from axonal.base.memory import aligned_empty
 from axonal.base.samples import Array
 from axonal.memory.layout import BLOCK, padded, padded_rows, panels, round_up, sign_blocks
 from axonal.memory.signs import Signs
@@ -61,19 +62,23 @@ class Network(NamedTuple):
 def driven_layer(weights: Weights, dtype: DTypeLike) -> Layer:
     """A layer that another one feeds. ``dtype`` is for a full matrix of fractions."""
     synapses, slack = _synapses(weights, dtype)
-    return _layer(synapses, slack, np.zeros(weights.shape[1]), None)
+    n, dtype = weights.shape[1], synapses.resting.dtype
+    thresholds = np.full((2, round_up(n, BLOCK)), np.inf, dtype)
+    thresholds[0, :n], thresholds[1, :n] = slack, -slack
+    return Layer(synapses, thresholds[0], thresholds[1], None)
 
 
 def recurrent_layer(weights: Weights, biases: Array, dtype: DTypeLike) -> Layer:
     """A layer that feeds itself through all but the diagonal of symmetric ``weights``."""
     synapses, slack = _synapses(weights, dtype)
     n_blocks = round_up(len(biases), BLOCK) // BLOCK
+    coupling = aligned_empty((n_blocks * BLOCK, BLOCK), synapses.resting.dtype)
     if weights.left is None:
         square = np.asarray(synapses.encoder)[:, : n_blocks * BLOCK]
         blocks = np.einsum("aiaj->aij", square.reshape(n_blocks, BLOCK, n_blocks, BLOCK))
-        coupling = blocks.copy().reshape(-1, BLOCK)
+        coupling.reshape(blocks.shape)[:] = blocks
     else:
-        coupling = _core.block_couplings(synapses, n_blocks)
+        _core.block_couplings(synapses, coupling)
     return _layer(synapses, slack, biases / weights.scale, coupling)
 
 
@@ -91,17 +96,13 @@ def sparse_layer(weights: Any, biases: Array) -> Layer:
     return _layer(synapses, slack, biases, coupling)
 
 
-def _layer(
-    synapses: Synapses, slack: Array | float, biases: Array, coupling: Array | None
-) -> Layer:
+def _layer(synapses: Synapses, slack: Array | float, biases: Array, coupling: Array) -> Layer:
     """The engine's fields lack the biases and include each neuron's effect on itself. Both move
     into the thresholds, as does the slack within which a field is a tie."""
     dtype, size = synapses.resting.dtype, round_up(len(biases), BLOCK)
     biases = np.minimum(np.maximum(biases, -(limit := np.finfo(dtype).max / 4)), limit)
-    margin = slack + _ROUNDING[np.dtype(np.float64)] * abs(biases)
-    if coupling is not None:
-        own = coupling.reshape(-1, BLOCK * BLOCK)[:, :: BLOCK + 1]
-        margin = margin - own.ravel()[: len(biases)]
+    own = coupling.reshape(-1, BLOCK * BLOCK)[:, :: BLOCK + 1].ravel()[: len(biases)]
+    margin = slack + _ROUNDING[np.dtype(np.float64)] * abs(biases) - own
     rise, fall = padded(margin - biases, size, dtype, np.inf), padded(-margin - biases, size, dtype)
     return Layer(synapses, rise, fall, coupling)
 
@@ -128,18 +129,17 @@ def _encoder(factor: Factor) -> tuple[Array, Array]:
 
 
 def _full_synapses(matrix: Array, dtype: np.dtype) -> tuple[Synapses, Array | float]:
-    with np.errstate(over="ignore"):
-        reach = abs(matrix).sum(axis=0, dtype=np.float64)
+    matrix = np.ascontiguousarray(matrix)
+    (sums, reach), whole = _core.measure_columns(matrix)
     if not (largest := reach.max()) < 1e300:
         raise ValueError("The weights are too large: their sums overflow.")
-    whole = (reach == np.rint(reach)).all() and (matrix == np.rint(matrix)).all()
     exact = whole and largest < 2**23
     if exact:
         dtype = np.dtype(np.float32)
     elif whole or not 1e-25 < largest < 1e35:
         dtype = np.dtype(np.float64)
     size = round_up(matrix.shape[1], BLOCK)
-    resting = padded(-matrix.sum(axis=0, dtype=np.float64), size, dtype)
+    resting = padded(-sums, size, dtype)
     synapses = Synapses(padded_rows(matrix, size, dtype), None, resting)
     if dtype.itemsize < matrix.itemsize:  # a rule's terms may have left nothing but their rounding
         reach += 1e-6 * largest

@@ -25,14 +25,11 @@ def winners(prototypes: Signs, cues: Signs, unknown: Array | None = None) -> Arr
     if unknown is None:
         return cues.nearest(prototypes)[0]
     raised = cues._replace(words=cues.words | unknown)  # with the cues, unknown cells cancel
-    return np.concatenate(
-        [
-            (cues.rows(rows).overlaps(prototypes) + raised.rows(rows).overlaps(prototypes)).argmax(
-                1
-            )
-            for rows in row_blocks(cues.shape[0], prototypes.shape[0])
-        ]
+    inputs = (
+        cues.rows(rows).overlaps(prototypes) + raised.rows(rows).overlaps(prototypes)
+        for rows in row_blocks(cues.shape[0], prototypes.shape[0])
     )
+    return np.concatenate([block.argmax(axis=1) for block in inputs])
 
 
 def learn_prototypes(patterns: Signs, n_units: int | None, seed: int) -> tuple[Signs, Array]:
@@ -99,9 +96,10 @@ class Competition(NamedTuple):
         strongest_first = np.argsort(-counts, kind="stable")
         i, j = np.divmod(links[strongest_first], units_b.shape[0])
         partners = j[np.unique(i, return_index=True)[1]], i[np.unique(j, return_index=True)[1]]
-        recalled = units_a.words[partners[1][won_b]], units_b.words[partners[0][won_a]]
-        wrong = (recalled[0] != a.words).any(axis=1) | (recalled[1] != b.words).any(axis=1)
-        return cls((units_a, units_b), links, counts, partners), np.flatnonzero(wrong)
+        held = units_a.rows(partners[1][won_b]).equals(a) & units_b.rows(partners[0][won_a]).equals(
+            b
+        )
+        return cls((units_a, units_b), links, counts, partners), np.flatnonzero(~held)
 
     def matrix(self) -> Array:
         shape = [units.shape[0] for units in self.prototypes]
@@ -116,7 +114,8 @@ class Competition(NamedTuple):
     def answer(self, cues: Cues) -> Signs:
         signs, unknown, *_ = cues.read()
         won = winners(self.prototypes[cues.side], signs, unknown)
-        return self.prototypes[1 - cues.side].rows(self.partners[cues.side][won])
+        words, width = self.prototypes[1 - cues.side]
+        return Signs(words.take(self.partners[cues.side].take(won), axis=0), width)
 
     def trace(self, cues: Cues) -> PairTrace:
         """One sweep, from silence to a winner in each layer."""

@@ -27,11 +27,21 @@ from axonal.memory.graded import (
     read_potentials,
     write_graded,
 )
-from axonal.memory.outcomes import Course, Run, Solution, Trace, identify, warn_if_unfinished
+from axonal.memory.outcomes import (
+    CONVERGED,
+    Course,
+    Run,
+    Solution,
+    Trace,
+    identify,
+    warn_if_unfinished,
+)
 from axonal.memory.signs import Rows, Signs
 
-# Steps for which a stored pattern must keep its signs to count as stable.
+# A stored pattern is stable if it keeps its signs for so many steps. Most show that sooner: a few
+# steps of a whole time constant bring them to rest, within this fraction, where tanh is flat.
 _STABILITY_STEPS = 100
+_LEAPS, _AT_REST, _DEEP = 3, 0.02, 1.5
 
 
 @parameters
@@ -53,16 +63,16 @@ class ContinuousHopfield(HopfieldBase):
         R, which is also the time constant.
     input_gain : float, default=0
         The strength with which the probe goes on driving the neurons.
-    max_steps : int, default=1000
-        The most Euler steps in a recall.
+    max_sweeps : int, default=1000
+        The most Euler steps, each a pass over the neurons, in a recall.
     tol : float, default=1e-4
         A probe is at rest when every potential is within this fraction of its equilibrium.
-    dtype : {float32, float64}, default=float32
-        The precision of the integration.
+    dtype : {float32, float64}, optional
+        The precision of the integration; by default, float32.
     weights : array of shape (n_neurons, n_neurons), optional
         Symmetric weights with a zero diagonal, to use in place of a rule.
     biases : array of shape (n_neurons,) or that of a pattern, optional
-    binarize : float, optional
+    binarize : float or "auto", optional
         Accept any numbers in patterns and probes, and count those above this as high.
     random_state : int, RandomState or None, default=None
         Seeds the starts of ``minimize``.
@@ -88,9 +98,9 @@ class ContinuousHopfield(HopfieldBase):
     gain: Positive = 10.0
     resistance: Positive | ArrayParameter = 1.0
     input_gain: NonNegative = 0.0
-    max_steps: Count = 1000
+    max_sweeps: Count = 1000
     tol: NonNegative = 1e-4
-    dtype: Precision = "float32"
+    dtype: Precision | None = None
 
     def recall(self, X: ArrayLike) -> Array:
         """The outputs at rest, for one probe or several. A NaN cell starts undecided."""
@@ -142,7 +152,7 @@ class ContinuousHopfield(HopfieldBase):
         critical = float(layer.leak.min()) / (spread or 1)
         rng = np.random.default_rng(self._seed_)
         potentials = np.zeros((n_restarts, n), layer.leak.dtype)
-        steps = max(self.max_steps // 10, 1)
+        steps = max(self.max_sweeps // 10, 1)
         for stage in range(1, n_stages + 1):
             gain = critical * 100 ** (stage / n_stages)
             potentials += rng.normal(0, 0.3 / gain, potentials.shape)  # leaves saddles
@@ -163,7 +173,7 @@ class ContinuousHopfield(HopfieldBase):
         run = self._relax(potentials)
         outputs = self._write(potentials, probes)
         if not run.all_converged:
-            warn_if_unfinished(run.outcomes, "max_steps")
+            warn_if_unfinished(run.outcomes)
         return outputs
 
     def _potentials(self, probes: Rows) -> Array:
@@ -174,15 +184,17 @@ class ContinuousHopfield(HopfieldBase):
         outputs = outputs_of(potentials, self._layer_.gain)
         return write_graded(outputs, self._coding_, probes, probes.shape)
 
-    def _relax(self, potentials: Array, max_steps: int = 0, *, record: bool = False) -> Run:
-        layer = self._layer_
-        if self.input_gain:
-            layer = layer._replace(currents=layer.currents + float(self.input_gain) * potentials)
-        steps = max_steps or self.max_steps
-        return Run(*_core.relax_potentials((layer,), potentials, steps, self.tol, record))
+    def _relax(self, potentials: Array, *, record: bool = False) -> Run:
+        ring = (self._driven(self._layer_, potentials),)
+        return Run(*_core.relax_potentials(ring, potentials, self.max_sweeps, self.tol, record))
+
+    def _driven(self, layer: GradedLayer, probes: Array) -> GradedLayer:
+        if not self.input_gain:
+            return layer
+        return layer._replace(currents=layer.currents + float(self.input_gain) * probes)
 
     def _prepare(self) -> None:
-        weights, dtype = self._weights_, np.dtype(self.dtype)
+        weights, dtype = self._weights_, np.dtype(self.dtype or np.float32)
         resistance = self.resistance
         if np.ndim(resistance) == 0:
             resistance = np.full(len(self.biases_), resistance)
@@ -211,7 +223,20 @@ class ContinuousHopfield(HopfieldBase):
         return min(1 / fastest, 1.6 / (fastest + gain * self._curvature_))
 
     def _check_stability(self, patterns: Signs) -> Array:
-        potentials = patterns.values(self._layer_.leak.dtype)
-        self._relax(potentials, _STABILITY_STEPS)
-        faded = abs(potentials).max(axis=1) < 0.1 / self._layer_.gain
-        return (Signs.of(potentials > 0).words == patterns.words).all(axis=1) & ~faded
+        leaping = self._layer_._replace(step=1 / float(self._layer_.leak.max()))
+        depths, run = self._depths(patterns, leaping, _LEAPS, _AT_REST)
+        stable = (run.outcomes == CONVERGED) & (depths.min(axis=1) > _DEEP / leaping.gain)
+        if len(rest := np.flatnonzero(~stable)):
+            depths, _ = self._depths(patterns.rows(rest), self._layer_, _STABILITY_STEPS, self.tol)
+            stable[rest] = (depths.min(axis=1) > 0) & (depths.max(axis=1) >= 0.1 / leaping.gain)
+        return stable
+
+    def _depths(
+        self, patterns: Signs, layer: GradedLayer, n_steps: int, tol: float
+    ) -> tuple[Array, Run]:
+        """The potentials that the patterns relax to, counted positive on their own side."""
+        signs = patterns.values(layer.leak.dtype)
+        potentials, ring = signs.copy(), (self._driven(layer, signs),)
+        run = Run(*_core.relax_potentials(ring, potentials, n_steps, tol, False))
+        potentials *= signs
+        return potentials, run

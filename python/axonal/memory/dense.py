@@ -20,7 +20,7 @@ from axonal.base.parameters import (
     check_parameters,
     parameters,
 )
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, read_only
 from axonal.memory.base import Autoassociator
 from axonal.memory.layout import BLOCK, padded, round_up
 from axonal.memory.outcomes import Course, Run, Trace, warn_if_unfinished
@@ -55,7 +55,7 @@ class DenseMemory(Autoassociator):
     similarity : {"euclidean", "dot"}, default="euclidean"
         ``-|s - x|^2 / 2``, or the published ``s . x``. They agree if all patterns are equally
         long; if not, "dot" favours the longest, which can capture the others.
-    max_steps : int, default=100
+    max_sweeps : int, default=100
         The most updates in a recall.
     tol : float, default=1e-4
         A probe is at rest when no cell moves by more than this fraction of the patterns' spread.
@@ -76,7 +76,7 @@ class DenseMemory(Autoassociator):
     beta: Annotated[float, Check(lambda x: x > 1e-30, "a number above 1e-30")] = math.inf
     _: KW_ONLY
     similarity: Literal["euclidean", "dot"] = "euclidean"
-    max_steps: Count = 100
+    max_sweeps: Count = 100
     tol: NonNegative = 1e-4
     dtype: Precision | None = None
 
@@ -101,9 +101,7 @@ class DenseMemory(Autoassociator):
     @property
     def patterns_(self) -> Array:
         self._check_fitted()
-        patterns = self._memory_.patterns.reshape(-1, *self.pattern_shape_)
-        patterns.flags.writeable = False
-        return patterns
+        return read_only(self._memory_.patterns.reshape(-1, *self.pattern_shape_))
 
     def recall(self, X: ArrayLike) -> Array:
         """Relax one probe or several, and return the end states in the same shape."""
@@ -175,12 +173,14 @@ class DenseMemory(Autoassociator):
         run = self._relax(states)
         result = self._write(states, probes)
         if not run.all_converged:
-            warn_if_unfinished(run.outcomes, "max_steps")
+            warn_if_unfinished(run.outcomes)
         return result
 
     def _relax(self, states: Array, *, record: bool = False) -> Run:
         tolerance = self.tol * self._spread_
-        return Run(*_core.relax_attention(self._memory_, states, self.max_steps, tolerance, record))
+        return Run(
+            *_core.relax_attention(self._memory_, states, self.max_sweeps, tolerance, record)
+        )
 
     def _closeness(self, states: Array) -> Iterator[Array]:
         """``-|s - x|^2 / 2`` for every pattern and a few states at a time, in float64."""

@@ -60,9 +60,9 @@ class Hopfield(HopfieldBase):
         Symmetric weights with a zero diagonal, to use in place of a rule.
     biases : array of shape (n_neurons,) or that of a pattern, optional
         Added to the fields.
-    binarize : float, optional
+    binarize : float or "auto", optional
         Accept any numbers, and count those above this as high. Results then hold the least and
-        the greatest value of the first patterns.
+        the greatest value of the first patterns; "auto" is midway between these.
     random_state : int, RandomState or None, default=None
         Seeds the random order and the thermal noise.
 
@@ -116,7 +116,7 @@ class Hopfield(HopfieldBase):
         schedule = self._schedule(random_state)
         states, run = self._relax(reading.signs, reading.unknown, schedule)
         if not run.all_converged and schedule.max_sweeps > schedule.hot_sweeps:
-            warn_if_unfinished(run.outcomes, "max_sweeps")
+            warn_if_unfinished(run.outcomes)
         return reading.write(states)
 
     def _schedule(self, random_state: Seed) -> Schedule:

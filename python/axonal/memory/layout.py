@@ -16,8 +16,8 @@ def round_up(n: int, multiple: int) -> int:
 
 def padded(values: Array, length: int, dtype: DTypeLike, fill: float = 0) -> Array:
     """A vector, lengthened with ``fill``."""
-    out = np.full(length, fill, dtype)
-    out[: len(values)] = values
+    out = np.empty(length, dtype)
+    out[: len(values)], out[len(values) :] = values, fill
     return out
 
 
@@ -46,6 +46,6 @@ def panels(matrix: Array, dtype: DTypeLike) -> Array:
 
 def sign_blocks(words: Array) -> Array:
     """Packed patterns by block: element (b, p) is word b of pattern p."""
-    out = np.zeros((words.shape[1], round_up(len(words), ROW_PADDING)), words.dtype)
-    out[:, : len(words)] = words.T
+    out = aligned_empty((words.shape[1], round_up(len(words), ROW_PADDING)), words.dtype)
+    out[:, : len(words)], out[:, len(words) :] = words.T, 0
     return out

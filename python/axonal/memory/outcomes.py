@@ -30,7 +30,7 @@ class Trace(NamedTuple):
     cycling : ndarray of bool
         The probe came back to an earlier state.
     sweeps : ndarray of int
-        The sweeps that changed the state; for graded neurons, the steps taken.
+        The sweeps that changed the state; for graded neurons, all that were made.
     energy_path : ndarray of shape (n_probes, sweeps.max() + 1)
         The energy at the start and after each sweep. A probe that ends early keeps its last value.
     nearest : ndarray of int
@@ -128,10 +128,10 @@ def identify(states: Signs, patterns: Signs | None) -> tuple[Array, Array, Array
     return nearest, distance, kind
 
 
-def warn_if_unfinished(outcomes: Array, limit_name: str) -> None:
+def warn_if_unfinished(outcomes: Array) -> None:
     if n_moving := np.count_nonzero(outcomes == UNFINISHED):
         warn(
-            f"{n_moving} of {len(outcomes)} probes were still moving after {limit_name}. Raise it, "
+            f"{n_moving} of {len(outcomes)} probes were still moving after max_sweeps. Raise it, "
             "or call trace to see which.",
             ConvergenceWarning,
         )

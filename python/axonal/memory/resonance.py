@@ -86,39 +86,51 @@ class BinaryLayers(NamedTuple):
         return cls(links, networks, links.forward.shape)
 
     def recall(self, cues: Cues) -> tuple[Array, Run]:
-        states, run = self._relax(cues, cues.read())
-        return cues.write_answers(self._answers(cues, states)), run
+        reading, side = cues.read(), cues.side
+        states, run = self._relax(side, reading.signs, reading.unknown, cues.max_sweeps)
+        return cues.write_answers(self._answers(side, states)), run
 
     def answer(self, cues: Cues) -> Signs:
-        return self._answers(cues, self._relax(cues, cues.read())[0])
+        signs, unknown, *_ = cues.read()
+        return self._answers(cues.side, self._relax(cues.side, signs, unknown, cues.max_sweeps)[0])
+
+    def holds(self, a: Signs, b: Signs) -> Array:
+        """Whether each side of a pair gives the other at once, so that the pair is at rest."""
+        to_b, to_a = (
+            self._answers(side, self._relax(side, own, None, 1)[0])
+            for side, own in enumerate((a, b))
+        )
+        return to_b.equals(b) & to_a.equals(a)
 
     def trace(self, cues: Cues) -> PairTrace:
-        reading = cues.read()
-        states, run = self._relax(cues, reading, record=True)
-        visited = self._own(cues, run.visited), self._answers(cues, run.visited)
-        course = Course.of(run.outcomes, run.sweeps, self.links.energy(cues.side, *visited))
-        answers = cues.write_answers(self._answers(cues, states))
-        return cues.trace(reading.write(self._own(cues, states)), answers, course)
+        reading, side = cues.read(), cues.side
+        states, run = self._relax(side, reading.signs, reading.unknown, cues.max_sweeps, True)
+        visited = self._own(side, run.visited), self._answers(side, run.visited)
+        course = Course.of(run.outcomes, run.sweeps, self.links.energy(side, *visited))
+        answers = cues.write_answers(self._answers(side, states))
+        return cues.trace(reading.write(self._own(side, states)), answers, course)
 
     def energy(self, a: Cues, b: Cues) -> Array:
         return self.links.energy(0, a.states(), b.states())
 
-    def _relax(self, cues: Cues, reading: Reading, *, record: bool = False) -> tuple[Array, Run]:
+    def _relax(
+        self, side: int, cues: Signs, unknown: Array | None, max_sweeps: int, record: bool = False
+    ) -> tuple[Array, Run]:
         """The answering layer starts with every neuron off."""
-        words, first = reading.signs.words, self._first_own_word(cues)
+        words, first = cues.words, self._first_own_word(side)
         states = np.zeros((len(words), first + words.shape[1]), np.uint64)
         states[:, first:] = words
-        network, schedule = self.networks[cues.side], Schedule(SIMULTANEOUS, cues.max_sweeps)
-        return states, Run(*_core.relax_signs(network, schedule, states, reading.unknown, record))
+        network, schedule = self.networks[side], Schedule(SIMULTANEOUS, max_sweeps)
+        return states, Run(*_core.relax_signs(network, schedule, states, unknown, record))
 
-    def _first_own_word(self, cues: Cues) -> int:
-        return -(-self.widths[1 - cues.side] // BLOCK)
+    def _first_own_word(self, side: int) -> int:
+        return -(-self.widths[1 - side] // BLOCK)
 
-    def _answers(self, cues: Cues, states: Array) -> Signs:
-        return Signs(states[:, : self._first_own_word(cues)].copy(), self.widths[1 - cues.side])
+    def _answers(self, side: int, states: Array) -> Signs:
+        return Signs(states[:, : self._first_own_word(side)].copy(), self.widths[1 - side])
 
-    def _own(self, cues: Cues, states: Array) -> Signs:
-        return Signs(states[:, self._first_own_word(cues) :].copy(), self.widths[cues.side])
+    def _own(self, side: int, states: Array) -> Signs:
+        return Signs(states[:, self._first_own_word(side) :].copy(), self.widths[side])
 
 
 class GradedLayers(NamedTuple):
@@ -142,6 +154,16 @@ class GradedLayers(NamedTuple):
         states = self._start(cues)
         self._relax(cues, states)
         return Signs.of(self._split(cues, states)[1] > 0)
+
+    def holds(self, a: Signs, b: Signs, max_sweeps: int, tol: float) -> Array:
+        """Whether each side of a pair recalls the signs of the other."""
+        held = np.ones(len(a.words), bool)
+        for side, (own, other) in enumerate(((a, b), (b, a))):
+            states = np.zeros((len(held), other.width + own.width), np.float32)
+            states[:, other.width :] = own.values(np.float32)
+            _core.relax_potentials(self._ring(side), states, max_sweeps, tol, False)
+            held &= Signs.of(states[:, : other.width] > 0).equals(other)
+        return held
 
     def trace(self, cues: Cues) -> PairTrace:
         def lyapunov(visited: Array, _: Array) -> Array:
@@ -170,8 +192,11 @@ class GradedLayers(NamedTuple):
         return np.concatenate([answers, own], axis=1)
 
     def _relax(self, cues: Cues, states: Array, *, record: bool = False) -> Run:
-        ring = self.answering[cues.side], self.answering[1 - cues.side]
+        ring = self._ring(cues.side)
         return Run(*_core.relax_potentials(ring, states, cues.max_sweeps, cues.tol, record))
+
+    def _ring(self, side: int) -> tuple[GradedLayer, GradedLayer]:
+        return self.answering[side], self.answering[1 - side]
 
     def _split(self, cues: Cues, states: Array) -> tuple[Array, Array]:
         """The cue's layer, and the one that answers."""

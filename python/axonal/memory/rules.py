@@ -10,7 +10,7 @@ from axonal.base.memory import require_memory
 from axonal.base.samples import Array
 from axonal.base.training import DivergenceError
 from axonal.memory.signs import MAX_NEURONS, Signs
-from axonal.memory.weights import Weights, require_matrix, row_blocks, worth_factoring
+from axonal.memory.weights import Weights, require_matrix, row_blocks, values_of, worth_factoring
 
 # Storkey's rule takes this many patterns one by one, then catches up with matrix products.
 _STORKEY_GROUP = 24
@@ -28,9 +28,9 @@ def projection(inputs: Signs, outputs: Signs) -> Weights:
     n_patterns, n_inputs = inputs.shape
     if n_patterns > n_inputs:
         inverse = _pseudo_inverse(_column_products(inputs, inputs))
-        return Weights(None, _core.matmul(inverse, _column_products(inputs, outputs)))
+        return Weights(None, _core.matmul(inverse, values_of(_column_products(inputs, outputs))))
     _require_factors(24 * n_patterns * (n_patterns + outputs.width), "projection")
-    inverse = _pseudo_inverse(inputs.overlaps(inputs).astype(np.float64))
+    inverse = _pseudo_inverse(inputs.overlaps(inputs))
     weights = Weights(inputs, _core.matmul(inverse, outputs.values(np.float64)))
     return weights if worth_factoring(*inputs.shape, outputs.width) else weights.multiplied_out()
 
@@ -82,11 +82,9 @@ def _storkey_terms(x: Array, g: Array) -> float:
 
 def corrected(weights: Weights, inputs: Signs, outputs: Signs, rate: float) -> Weights:
     """The weights after one pass of the delta rule over the pairs, in float32."""
-    matrix = weights.matrix(np.float32)
-    for block in row_blocks(inputs.shape[0], inputs.width + outputs.width):
-        a, b = (side.rows(block).values(np.float32) for side in (inputs, outputs))
-        _core.delta_rule(a, b, rate, matrix)
-    return Weights(None, matrix)
+    is_bare = weights.left is None and weights.scale == 1
+    before = np.ascontiguousarray(weights.right if is_bare else weights.matrix(), np.float32)
+    return Weights(None, _core.delta_rule(inputs.words, outputs.words, rate, before))
 
 
 def decayed(
@@ -115,18 +113,20 @@ def _require_factors(n_bytes: int, rule: str) -> None:
 
 
 def _column_products(left: Signs, right: Signs) -> Array:
-    """``left.T @ right``, exactly, in float64."""
+    """``left.T @ right``, exactly: in float32 if that holds it."""
     require_matrix(left.width, right.width)
-    total = np.zeros((left.width, right.width))
-    step = min(max(2**26 // max(total.shape), 64), MAX_NEURONS)
-    for start in range(0, left.shape[0], step):
-        block = slice(start, start + step)
-        columns = left.rows(block).transposed()
-        total += columns.overlaps(columns if right is left else right.rows(block).transposed())
+
+    def products(rows: slice) -> Array:
+        return left.rows(rows).transposed().overlaps(right.rows(rows).transposed())
+
+    total = products(slice(MAX_NEURONS))
+    for start in range(MAX_NEURONS, left.shape[0], MAX_NEURONS):
+        total = np.add(total, products(slice(start, start + MAX_NEURONS)), dtype=np.float64)
     return total
 
 
 def _pseudo_inverse(gram: Array) -> Array:
+    gram = values_of(gram)
     with blas_threads_for(len(gram)):
         factor, failed = lapack.dpotrf(gram, lower=True)
         # A pivot is the distance of a vector from the span of those before it.

@@ -43,7 +43,7 @@ class Signs(NamedTuple):
         return _core.unpack_signs(self.words, self.width, low, high, np.dtype(dtype))
 
     def transposed(self) -> "Signs":
-        return Signs.of(self.values(bool, 0, 1).T)
+        return Signs(_core.transpose_signs(self.words, self.width), len(self.words))
 
     def permuted(self, order: Array) -> "Signs":
         return Signs(_core.permute_signs(self.words, order), self.width)
@@ -58,6 +58,10 @@ class Signs(NamedTuple):
     def nearest(self, patterns: "Signs") -> tuple[Array, Array]:
         """For each row, the first of the nearest patterns and its Hamming distance."""
         return _core.nearest_signs(self.words, patterns.words, self.width)
+
+    def equals(self, other: "Signs") -> Array:
+        """Row by row."""
+        return (self.words == other.words).all(axis=1)
 
     def keys(self) -> Array:
         """One comparable scalar a row."""
@@ -184,7 +188,7 @@ class Reading(NamedTuple):
         return self
 
 
-def read_patterns(rows: Rows, name: str, threshold: float | None) -> Reading:
+def read_patterns(rows: Rows, name: str, threshold: float | str | None) -> Reading:
     """Read the first patterns of a memory, which set its coding."""
     values = rows.values
     if values.shape[1] > MAX_NEURONS:
@@ -192,6 +196,8 @@ def read_patterns(rows: Rows, name: str, threshold: float | None) -> Reading:
     coding = Coding(rows.shape)
     if threshold is not None:
         low, high = values.min(), values.max()
+        if isinstance(threshold, str):  # midway; a lone value is high if it is positive
+            threshold = float(low) / 2 + float(high) / 2 if low < high else 0.0
         if not low <= threshold < high:
             low, high = np.array(
                 [min(threshold, float(low)), max(threshold + 1, float(high))], float
@@ -248,6 +254,6 @@ def _not_binary(values: Array, name: str) -> ValueError:
     middle = f"{float(present[0]) / 2 + float(present[-1]) / 2:g}"
     return ValueError(
         f"{name} must hold two values: -1 and 1, 0 and 1, 0 and 255, or booleans. It holds "
-        f"{shown}. Binarise it with `{name} > {middle}`, or set the model's `binarize` threshold. "
-        "In a probe, mark unknown cells with NaN."
+        f"{shown}. Binarise it with `{name} > {middle}`, or set the model's `binarize` to "
+        "'auto' or a threshold. In a probe, mark unknown cells with NaN."
     )

@@ -82,9 +82,8 @@ class Weights(NamedTuple):
         return Weights(None, product, self.scale)
 
     def matrix(self, dtype: DTypeLike = np.float64) -> Array:
-        return np.multiply(
-            np.asarray(self.multiplied_out().right), self.scale, dtype=dtype, order="C"
-        )
+        product = np.asarray(self.multiplied_out().right)
+        return np.multiply(product, self.scale, dtype=dtype, order="C")
 
     def transposed(self) -> "Weights":
         if self.left is None:

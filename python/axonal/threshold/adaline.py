@@ -13,11 +13,15 @@ from axonal.base.samples import Array, Samples, check_sample_weight
 from axonal.base.scaling import Scaling
 from axonal.base.targets import numeric_targets
 from axonal.base.training import DivergenceError, Epoch
-from axonal.threshold.delta_rule import DeltaRule, Plateau
-from axonal.threshold.linear import Inputs, uncentred, zero_weights
+from axonal.threshold.delta_rule import DeltaRule, Inputs, Plateau, row_shares, uncentred
+from axonal.threshold.linear import Units
 
 # The linear schedule ends at this share of eta0: little noise is left, yet training can go on.
 _FINAL_SHARE = 0.01
+
+# A few values so far out that they would be tempered to this share, with none on the way there, are
+# taken for errors. Least squares would give up the whole column to fit them.
+_ERROR_SHARE, _MOST_ERRORS = 0.02, 0.003
 
 
 class _Job(NamedTuple):
@@ -46,7 +50,8 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
     ----------
     eta0 : float or "auto", default="auto"
         The first rate. "auto" is ``1 / max |x|^2`` over the rows seen so far, with the constant
-        input and the sample weights counted: the middle of the stable range.
+        input and the sample weights counted: the middle of the stable range. One batch of far
+        longer rows lowers the rate of later batches only tenfold.
     learning_rate : {"auto", "constant", "linear", "invscaling"}, default="auto"
         How the rate changes. "linear" falls to 1% of ``eta0`` over ``schedule_length`` epochs.
         "invscaling" is ``eta0 / (1 + t)^power_t`` after t rows. "auto" is "constant" if ``eta0`` is
@@ -54,13 +59,9 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
         known, ``eta0 / sqrt(1 + t / (10 (n_features + 1)))``.
     power_t : float, default=0.25
         The exponent of "invscaling". Values in (0.5, 1] meet the Robbins-Monro conditions.
-    fit_intercept : bool, default=True
-        Whether the neuron has a bias.
     scale : bool, default=True
-        Standardise inputs and targets inside, by the data of the first call. Sparse columns are
-        divided by their largest magnitude, unless they are nearly full.
-    shuffle : bool, default=True
-        Visit the rows in a new random order in each epoch.
+        As for ``Perceptron``, and the targets too. A row is left out if it has one of a few lone
+        values that lie over a thousand deviations from the rest of their column.
     max_iter : int, default=1000
         The most epochs.
     schedule_length : int, optional
@@ -69,18 +70,8 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
         Stop once the loss has not fallen by this fraction for ``n_iter_no_change`` epochs. The
         "linear" schedule first runs down, in as many epochs again (up to 50 on small data). With 0
         or None, never stop. "auto" is None if ``eta0`` is a number, and else 1e-3.
-    n_iter_no_change : int, default=5
-        See ``tol``.
-    dtype : float32, float64 or "auto", default="auto"
-        The precision of training. "auto" is float32, or float64 with ``scale=False``.
-    warm_start : bool, default=False
-        Let ``fit`` go on from where it stopped.
-    callbacks : list of callables, optional
-        Called with the model after each epoch. One that returns true stops training.
-    verbose : bool, default=False
-        Show a progress bar.
-    random_state : int, RandomState or None, default=None
-        Seeds the shuffling.
+    fit_intercept, shuffle, n_iter_no_change, dtype, warm_start, callbacks, verbose, random_state
+        As for ``Perceptron``.
 
     Attributes
     ----------
@@ -123,8 +114,7 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
     def predict(self, X: Any) -> Array:
         """``X @ coef_.T + intercept_``."""
         samples = self._rows(X)
-        values = self._target_scaling_.invert(self._respond(samples))
-        values = values.astype(samples.result_dtype, copy=False)
+        values = self._sums(samples, self._units_, samples.result_dtype)
         return values[:, 0] if self._flat_ else values
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, partial: bool) -> Self:
@@ -141,7 +131,7 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
                     f"{self._current_.shape[1]}."
                 )
             self._plateau_ = Plateau()
-            job = self._prepare(samples, targets, weights, partial)
+            job = self._prepare(samples, targets, self._without_errors(samples, weights), partial)
             self._train(
                 lambda: self._run_epoch(job),
                 1 if partial else self.max_iter,
@@ -150,17 +140,42 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
         return self
 
     def _start(self, samples: Samples, targets: Samples, weights: Array | None) -> None:
-        self._start_training(self.schedule_length)
+        self._start_training(self.schedule_length, self._generator())
         self._fit_scaling(samples, weights)
         if self.scale:
             scaling = Scaling.of_targets(targets, weights)
             self._target_scaling_ = scaling if self.fit_intercept else uncentred(scaling)
         else:
             self._target_scaling_ = Scaling.identity(targets.n_features)
-        self._current_ = zero_weights(samples.n_features, targets.n_features, self._precision())
+        factors = self._scaling_.factor, self._target_scaling_.factor
+        spans = [(math.log10(x.min()), math.log10(x.max())) for x in factors]
+        if max(spans[0][1] - spans[1][0], spans[1][1] - spans[0][0]) > 303:
+            raise ValueError("X and y differ too much in scale for coef_ to hold their ratio.")
+        self._start_layer(targets.n_features)
         self._largest_norm_ = self._target_power_ = 0.0
         self._share_, self._running_down_ = 1.0, False
-        self.n_updates_ = 0
+
+    def _dense_scaling(self, samples: Samples, weights: Array | None) -> tuple[Scaling, Array]:
+        """Only errors count as wild. A long tail is data, which least squares must fit."""
+        scaling, wild = super()._dense_scaling(samples, weights)
+        has_errors = np.zeros(len(wild), bool)
+        for place in range(len(wild)):
+            shares = row_shares(samples, scaling, wild[place : place + 1])
+            far = shares[shares < 1]
+            has_errors[place] = 0 < len(far) <= 1 + _MOST_ERRORS * len(shares) and (
+                far.max() < _ERROR_SHARE
+            )
+        if len(tails := wild[~has_errors]):
+            plain = Scaling.of_inputs(samples, weights)
+            scaling.offset[tails], scaling.factor[tails] = plain.offset[tails], plain.factor[tails]
+        return scaling, wild[has_errors]
+
+    def _without_errors(self, samples: Samples, weights: Array | None) -> Array | None:
+        if not len(self._wild_columns_):
+            return weights
+        sound = row_shares(samples, self._scaling_, self._wild_columns_) >= _ERROR_SHARE
+        kept = sound * (1.0 if weights is None else weights)
+        return kept if kept.any() else weights
 
     def _prepare(
         self, samples: Samples, targets: Samples, weights: Array | None, partial: bool
@@ -177,10 +192,11 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
             return _Job(inputs, wanted, weights, total_weight, self.eta0, schedule)
         if schedule == "auto":
             schedule = "stream" if partial else "linear"
-        self._largest_norm_ = max(self._largest_norm_, inputs.largest_squared_norm(weights))
-        if self._largest_norm_ == math.inf:
+        largest = max(self._largest_norm_, inputs.largest_squared_norm(weights))
+        if largest == math.inf:
             raise ValueError("Input X contains values whose squares overflow. Use scale=True.")
-        eta0 = 1 / (self._largest_norm_ or 1)
+        self._largest_norm_ = min(largest, 10 * self._largest_norm_ or largest)
+        eta0 = 1 / (largest or 1)
         return _Job(inputs, wanted, weights, total_weight, eta0, schedule)
 
     def _tolerance(self) -> float:
@@ -213,7 +229,7 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
         loss = squares / (job.total_weight * job.targets.shape[1])
         if not loss <= 1e4 * self._target_power_:
             self._require_stable(job, rates[-1])
-        self._publish(self._current_)
+        self._units_ = self._units_of(self._current_)
         self._share_, self.eta_ = share, float(rates[-1])
         self.n_updates_ += len(rates)
         return Epoch(loss, self._has_converged(job, loss))
@@ -240,11 +256,16 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
             self._running_down_ = True
         return self._running_down_ and done == self._schedule_length_
 
-    def _unscaled(self) -> tuple[Array, Array]:
-        coef, intercept = super()._unscaled()
-        coef = coef / self._target_scaling_.factor[:, None]
-        return coef[0] if self._flat_ else coef, self._target_scaling_.invert(intercept)
+    def _units_of(self, weights: Array) -> Units:
+        units, (offset, factor) = super()._units_of(weights), self._target_scaling_
+        np.divide(units.weights, factor, out=units.weights)
+        units.weights[-1] += offset
+        return units
 
-    def _assign(self, coef: Array, intercept: Array) -> None:
-        offset, factor = self._target_scaling_
-        super()._assign(np.atleast_2d(coef) * factor[:, None], (intercept - offset) * factor)
+    def _scaled_weights(self) -> Array:
+        weights, (offset, factor) = super()._scaled_weights(), self._target_scaling_
+        weights[-1] -= offset
+        return weights * factor
+
+    def _shaped(self, coef: Array) -> Array:
+        return coef[0] if self._flat_ else coef

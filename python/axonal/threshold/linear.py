@@ -1,55 +1,50 @@
-"""What models of one trained layer share: scaled weights, and their form in the user's units."""
+"""What models of one trained layer share: its weights, and its answers."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from axonal import _core
 from axonal.base.estimator import Estimator
 from axonal.base.memory import require_memory
 from axonal.base.samples import Array, Samples, read_only
-from axonal.base.scaling import Scaling
-
-Inputs = _core.UnitInputs32
+from axonal.threshold.sparse_input import sparse_rows
 
 
-def inputs_type(dtype: DTypeLike) -> type[Inputs]:
-    return _core.UnitInputs32 if dtype == np.float32 else _core.UnitInputs64
+class Units(NamedTuple):
+    """Units whose sums are ``(x - origin) @ weights[:-1] + weights[-1]``, in float64.
 
+    ``centred`` lists where the origin is not zero, so that sparse rows need not look at all of it.
+    """
 
-def uncentred(scaling: Scaling) -> Scaling:
-    """For a model without biases, whose origin must stay put. The mean then counts as spread."""
-    spread = np.maximum(1 / scaling.factor, abs(scaling.offset))
-    return Scaling(np.zeros_like(spread), 1 / spread)
+    origin: Array
+    centred: Array
+    weights: Array
 
+    @classmethod
+    def blank(cls, origin: Array, n_units: int) -> Self:
+        n_inputs = len(origin)
+        size = 8 * 6 * (n_inputs + 1) * n_units  # training holds a few copies
+        require_memory(size, f"A layer of {n_inputs:,} x {n_units:,} weights", "Use fewer inputs.")
+        return cls(origin, (origin != 0).nonzero()[0], np.zeros((n_inputs + 1, n_units)))
 
-def strongest(scores: Array) -> Array:
-    """The class that each row of scores stands for. A single unit is class 1 against class 0."""
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
-
-
-def zero_weights(n_inputs: int, n_units: int, dtype: DTypeLike) -> Array:
-    size = 8 * 6 * (n_inputs + 1) * n_units  # training holds a few copies
-    require_memory(size, f"A layer of {n_inputs:,} x {n_units:,} weights", "Use fewer inputs.")
-    return np.zeros((n_inputs + 1, n_units), dtype)
+    def weighted(self, weights: Array) -> "Units":
+        return Units(self.origin, self.centred, weights)
 
 
 class LinearUnits(Estimator):
-    """A layer of summing units.
-
-    ``_weights_`` is (inputs + 1, units), float64, with the biases last. It acts on inputs scaled by
-    ``_scaling_``.
-    """
+    """A layer of summing units."""
 
     _accepts_sparse: ClassVar[bool] = True
-    _scaling_: Scaling
-    _weights_: Array
+    _units_: Units
 
     @property
     def coef_(self) -> Array:
-        return read_only(self._unscaled()[0])
+        self._check_fitted()
+        return read_only(self._shaped(self._units_.weights[:-1].T.copy()))
 
     @coef_.setter
     def coef_(self, coef: ArrayLike) -> None:
@@ -57,37 +52,39 @@ class LinearUnits(Estimator):
 
     @property
     def intercept_(self) -> Array:
-        return read_only(self._unscaled()[1])
+        self._check_fitted()
+        origin, _, weights = self._units_
+        return read_only(weights[-1] - origin @ weights[:-1])
 
     @intercept_.setter
     def intercept_(self, intercept: ArrayLike) -> None:
         self._assign(self.coef_, _shaped_like(self.intercept_, intercept, "intercept_"))
 
-    def _input_scaling(self) -> Scaling:
-        """The scaling of the units' own inputs."""
-        return self._scaling_
-
-    def _unscaled(self) -> tuple[Array, Array]:
-        """The weights, (units, inputs), and biases in the user's units."""
-        self._check_fitted()
-        offset, factor = self._input_scaling()
-        coef = self._weights_[:-1].T * factor
-        return coef, self._weights_[-1] - coef @ offset
+    def _shaped(self, coef: Array) -> Array:
+        """``coef_``, from a matrix of (units, inputs)."""
+        return coef
 
     def _assign(self, coef: Array, intercept: Array) -> None:
-        """The inverse of ``_unscaled``."""
-        offset, factor = self._input_scaling()
-        self._weights_ = np.ascontiguousarray(
-            np.vstack([(coef / factor).T, intercept + coef @ offset])
-        )
-
-    def _respond(self, samples: Samples) -> Array:
-        """Each unit's sum for each row, (rows, units)."""
-        inputs = _core.UnitInputs64(samples.table(*self._scaling_), True)
-        return checked_response(inputs, self._weights_)
+        weights = np.vstack([np.atleast_2d(coef).T, intercept + coef @ self._units_.origin])
+        self._units_ = self._units_.weighted(np.ascontiguousarray(weights))
 
     def _rows(self, X: Any, *, reset: bool = False) -> Samples:
         return self._samples(X, reset=reset, accept_sparse=self._accepts_sparse)
+
+    def _source(self, samples: Samples) -> Any:
+        """What the units see of these rows, in one of the forms that the core reads."""
+        return sparse_rows(samples) if samples.is_sparse else samples.table()
+
+    def _sums(self, samples: Samples, units: Units, dtype: DTypeLike, n_voting: int = 0) -> Array:
+        """(rows, units); or, if so many classes vote in pairs, (rows, classes)."""
+        shape = len(samples), n_voting or units.weights.shape[1]
+        require_memory(8 * shape[0] * shape[1], "The result", "Pass fewer rows at a time.")
+        sums = np.empty(shape, dtype)
+        try:
+            _core.unit_sums(self._source(samples), units, n_voting, sums)
+        except OverflowError:
+            raise overflow(samples) from None
+        return sums
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -95,13 +92,42 @@ class LinearUnits(Estimator):
         return tags
 
 
-def checked_response(inputs: Inputs, weights: Array) -> Array:
-    size = weights.itemsize * inputs.n_rows * weights.shape[1]
-    require_memory(size, "The response of every unit to every row", "Pass fewer rows at a time.")
-    sums = inputs.respond(weights)
-    if not np.isfinite(sums).all():
-        raise ValueError("Input X contains values so large that a weighted sum overflows.")
-    return sums
+class LinearClassifier(ClassifierMixin, LinearUnits):
+    """Units that stand for classes. A single one is ``classes_[1]`` against ``classes_[0]``."""
+
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's score; for two classes one value a row, positive for ``classes_[1]``."""
+        samples = self._rows(X)
+        scores = self._sums(samples, self._units_, samples.result_dtype, self._n_voting())
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        samples = self._rows(X)
+        return self.classes_.take(self._strongest(samples, self._source(samples), self._units_))
+
+    def _n_voting(self) -> int:
+        """The number of classes if a unit stands for a pair of them, and else 0."""
+        return 0
+
+    def _strongest(self, samples: Samples, source: Any, units: Units) -> Array:
+        codes = np.empty(len(samples), np.int64)
+        try:
+            _core.strongest_units(source, units, self._n_voting(), codes)
+        except OverflowError:
+            raise overflow(samples) from None
+        return codes
+
+
+def overflow(samples: Samples) -> ValueError:
+    """Why the core met a number that is not finite."""
+    try:
+        samples.statistics()
+    except ValueError as error:  # it names the cell that is NaN or infinite
+        return error
+    return ValueError("Input X contains values so large that a weighted sum overflows.")
 
 
 def _shaped_like(current: Array, value: ArrayLike, name: str) -> Array:

@@ -1,25 +1,19 @@
 """The perceptron."""
 
 import math
-from collections.abc import Callable
-from dataclasses import KW_ONLY
-from functools import cache
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 
-from axonal.base.outliers import robust_scaling, tempered
 from axonal.base.parameters import Count, NonNegative, parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
-from axonal.base.scaling import Scaling
 from axonal.base.targets import encode_labels, weigh_classes
 from axonal.base.training import Epoch
-from axonal.threshold.delta_rule import DeltaRule, Plateau
+from axonal.threshold.delta_rule import DeltaRule, Inputs, Plateau, row_shares
 from axonal.threshold.hulls import mistake_vectors, widest_unit_vector
-from axonal.threshold.linear import Inputs, strongest, zero_weights
+from axonal.threshold.linear import LinearClassifier, Units
 
 # Mistakes can stay level for many epochs on separable data. Training is not given up before this
 # many updates, which by the mistake bound rule out any margin above 1% of the data's radius.
@@ -31,8 +25,21 @@ _EPOCHS_BEFORE_PROOF = 20
 _MOST_PROOF_OPERATIONS = 3e6
 
 
+@dataclass
+class _Job:
+    """What the epochs of one call share."""
+
+    samples: Samples
+    inputs: Inputs
+    labels: Array
+    steps: Array | None
+    partial: bool
+    source: Any = None  # For a pocket, whose errors are counted.
+    inseparable: bool | None = None  # Once a proof has been tried.
+
+
 @parameters
-class Perceptron(ClassifierMixin, DeltaRule):
+class Perceptron(LinearClassifier, DeltaRule):
     """Threshold neurons trained by the delta rule.
 
     The weights start at zero. With labels of +-1, each row with ``y (w.x + b) <= 0`` adds ``y x``
@@ -69,8 +76,8 @@ class Perceptron(ClassifierMixin, DeltaRule):
         to be inseparable. With 0 or None, go on.
     n_iter_no_change : int, default=5
         See ``tol``.
-    dtype : float32, float64 or "auto", default="auto"
-        The precision of training. "auto" is float32, or float64 with ``scale=False``.
+    dtype : {float32, float64}, optional
+        The precision of training. By default float32, or float64 with ``scale=False``.
     warm_start : bool, default=False
         Let ``fit`` go on from where it stopped.
     callbacks : list of callables, optional
@@ -133,17 +140,6 @@ class Perceptron(ClassifierMixin, DeltaRule):
             )
         return self._fit(X, y, sample_weight, classes, partial=True)
 
-    def decision_function(self, X: Any) -> Array:
-        """Each neuron's sum; for two classes one value a row, positive for ``classes_[1]``."""
-        samples = self._rows(X)
-        scores = self._respond(samples).astype(samples.result_dtype, copy=False)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """The class whose neuron has the largest sum."""
-        codes = strongest(self._respond(self._rows(X)))
-        return self.classes_[codes]
-
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Self:
         with self._fitting(resume=partial or self.warm_start) as fresh:
             samples = self._rows(X, reset=fresh)
@@ -158,47 +154,39 @@ class Perceptron(ClassifierMixin, DeltaRule):
                 self._start(samples, labels.classes, weights, steps)
             if steps is not None:
                 steps = steps / self._unit_step_
-            steps = tempered(steps, samples, self._scaling_, self._wild_columns_, classifies=True)
-            inputs = self._training_inputs(samples)
-            if not fresh and self.variant == "pocket":  # these may be other rows
-                held = self._weights_.astype(self._current_.dtype)
-                self._pocket_errors_ = _errors(inputs, labels.codes, steps, held)
+            if len(self._wild_columns_):  # squared, since a mistake adds the whole of a far row
+                shares = row_shares(samples, self._scaling_, self._wild_columns_)
+                steps = shares**2 if steps is None else shares**2 * steps
+            job = _Job(samples, self._training_inputs(samples), labels.codes, steps, partial)
+            if self.variant == "pocket":
+                job.source = self._source(samples)
+                if not fresh:  # these may be other rows
+                    self._pocket_errors_ = self._errors(job, self._units_)
             self._plateau_ = Plateau()
             n_epochs = 1 if partial else self.max_iter
-            inseparable = cache(lambda: self._proves_inseparable(samples, labels.codes, steps))
-            self._train(
-                lambda: self._run_epoch(inputs, labels.codes, steps, partial, inseparable), n_epochs
-            )
+            self._train(lambda: self._run_epoch(job), n_epochs)
             improving = not self.converged_ and self._plateau_.length < self.n_iter_no_change
             if self.tol and not partial and improving and self.n_iter_ == n_epochs:
                 self._warn_unconverged()
         return self
-
-    def _dense_scaling(self, samples: Samples, weights: Array | None) -> Scaling:
-        scaling, self._wild_columns_ = robust_scaling(samples, weights, classifies=True)
-        return scaling
 
     def _start(
         self, samples: Samples, classes: Array, weights: Array | None, steps: Array | None
     ) -> None:
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]}; at least two are needed.")
-        rng = check_random_state(self.random_state)
+        rng = self._generator()
         self._start_training(rng=rng)
         self.classes_ = classes
-        self._wild_columns_ = np.empty(0, np.int64)
         self._fit_scaling(samples, weights)
-        n_inputs = self._connect(samples, weights, rng)
-        n_units = 1 if len(classes) == 2 else len(classes)
-        self._current_ = zero_weights(n_inputs, n_units, self._precision())
-        self._mean_, self._rows_in_mean_ = np.zeros(self._current_.shape), 0
+        self._connect(samples, weights, rng)
+        self._start_layer(1 if len(classes) == 2 else len(classes))
+        self._mean_, self._rows_in_mean_ = self._units_.weights, 0
         self._pocket_errors_ = math.inf
         self._unit_step_: float = float(steps.mean()) if self.scale and steps is not None else 1.0
-        self.n_updates_ = 0
 
-    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> int:
-        """Build whatever lies before the trained neurons, and return their number of inputs."""
-        return samples.n_features
+    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> None:
+        """Build whatever lies before the trained neurons."""
 
     def _margin(self) -> float:
         if self.margin == "auto":
@@ -208,59 +196,70 @@ class Perceptron(ClassifierMixin, DeltaRule):
     def _usual_margin(self) -> float:
         return 0.01  # enough that no tie is won by rounding alone
 
-    def _run_epoch(
-        self,
-        inputs: Inputs,
-        labels: Array,
-        steps: Array | None,
-        partial: bool,
-        inseparable: Callable[[], bool],
-    ) -> Epoch:
-        n_rows = len(labels)
+    def _run_epoch(self, job: _Job) -> Epoch:
+        n_rows, steps = len(job.labels), job.steps
         mean = self._mean_ if self.variant in ("auto", "averaged") else None
         pocket = np.empty_like(self._current_) if self.variant == "pocket" else None
-        order = self._row_order(n_rows, self.shuffle)
-        n_mistakes, mistaken = inputs.perceptron_epoch(
-            labels, order, steps, self._margin(), self._current_, mean, self._rows_in_mean_, pocket
+        n_mistakes, mistaken, finite = job.inputs.perceptron_epoch(
+            job.labels,
+            self._row_order(n_rows, self.shuffle),
+            steps,
+            self._margin(),
+            self._current_,
+            mean,
+            self._input_scaling().factor,
+            self._rows_in_mean_,
+            pocket,
         )
+        if not finite:
+            raise self._divergence()
         self.n_updates_ += n_mistakes
         self.converged_: bool = n_mistakes == 0
 
         if mean is not None:
             self._rows_in_mean_ += n_rows if steps is None else int(np.count_nonzero(steps))
-            separated = self.converged_ and self.variant == "auto" and not partial
-            self._publish(self._current_ if separated else self._mean_)
+            separated = self.converged_ and self.variant == "auto" and not job.partial
+            units = self._units_of(self._current_) if separated else self._units_.weighted(mean)
         elif pocket is None:
-            self._publish(self._current_)
-        elif (errors := _errors(inputs, labels, steps, pocket)) <= self._pocket_errors_:
-            self._publish(pocket)
-            self._pocket_errors_ = errors
+            units = self._units_of(self._current_)
+        else:
+            units = self._better(job, self._units_of(pocket))
+        self._units_ = units
 
         loss = mistaken / (n_rows if steps is None else float(steps.sum()))
         self._plateau_ = self._plateau_.after(loss, self.tol or 0)
         stalled = bool(self.tol) and self._plateau_.length >= self.n_iter_no_change
         hopeless = stalled and (
             self.n_updates_ >= _CONVINCING_UPDATES
-            or (self.n_iter_ + 1 >= _EPOCHS_BEFORE_PROOF and inseparable())
+            or (self.n_iter_ + 1 >= _EPOCHS_BEFORE_PROOF and self._is_inseparable(job))
         )
         return Epoch(loss, self.converged_ or hopeless)
 
-    def _proves_inseparable(self, samples: Samples, labels: Array, steps: Array | None) -> bool:
+    def _better(self, job: _Job, candidate: Units) -> Units:
+        """The candidate for the pocket, unless what is in it makes fewer errors."""
+        if (errors := self._errors(job, candidate)) > self._pocket_errors_:
+            return self._units_
+        self._pocket_errors_ = errors
+        return candidate
+
+    def _errors(self, job: _Job, units: Units) -> float:
+        wrong = self._strongest(job.samples, job.source, units) != job.labels
+        return float(wrong.sum() if job.steps is None else job.steps[wrong].sum())
+
+    def _is_inseparable(self, job: _Job) -> bool:
         """Whether no weights get every row right. It is false if that would take long to show."""
-        n_classes, dtype = len(self.classes_), self._current_.dtype
-        if len(labels) * (n_classes - 1) * self._current_.size**2 > _MOST_PROOF_OPERATIONS:
-            return False
-        # The responses to the identity are the inputs themselves, as the neurons see them.
-        points = self._training_inputs(samples).respond(np.eye(len(self._current_), dtype=dtype))
-        counted = slice(None) if steps is None else steps > 0
-        rows = mistake_vectors(points[counted].astype(np.float64), labels[counted], n_classes)
-        return widest_unit_vector(rows) is None
+        n_classes = len(self.classes_)
+        work = len(job.labels) * (n_classes - 1) * self._current_.size**2
+        if job.inseparable is None and work <= _MOST_PROOF_OPERATIONS:
+            # The responses to the identity are the inputs themselves, as the neurons see them.
+            identity = np.eye(len(self._current_))
+            identity[-1, -1] = self.fit_intercept
+            points = self._sums(job.samples, self._units_of(identity), np.float64)
+            counted = slice(None) if job.steps is None else job.steps > 0
+            rows = mistake_vectors(points[counted], job.labels[counted], n_classes)
+            job.inseparable = widest_unit_vector(rows) is None
+        return bool(job.inseparable)
 
     def _assign(self, coef: Array, intercept: Array) -> None:
         super()._assign(coef, intercept)
         self._rows_in_mean_ = 0
-
-
-def _errors(inputs: Inputs, labels: Array, row_weights: Array | None, weights: Array) -> float:
-    wrong = strongest(inputs.respond(weights)) != labels
-    return float(wrong.sum() if row_weights is None else row_weights[wrong].sum())

@@ -10,7 +10,7 @@ from axonal.base.memory import require_memory
 from axonal.base.parameters import Count, Finite, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.scaling import Scaling
-from axonal.threshold.linear import Inputs, checked_response, inputs_type
+from axonal.threshold.delta_rule import Inputs, inputs_type
 from axonal.threshold.perceptron import Perceptron
 
 
@@ -73,13 +73,13 @@ class RosenblattPerceptron(Perceptron):
         samples = self._rows(X)
         n_units = len(self.thresholds_)
         require_memory(len(samples) * n_units, "The activity", "Pass fewer rows at a time.")
-        bits = self._activity(samples).view(np.uint8)
+        bits = self._source(samples).view(np.uint8)
         outputs = np.unpackbits(bits, axis=1, count=n_units, bitorder="little").view(np.int8)
         outputs *= 2
         outputs -= 1
         return outputs
 
-    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> int:
+    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> None:
         shape = (self.n_associations, self.n_connections)
         require_memory(64 * shape[0] * shape[1], "The association layer", "Lower n_associations.")
         dtype = self._precision()
@@ -89,7 +89,6 @@ class RosenblattPerceptron(Perceptron):
             self.thresholds_ = self._thresholds_within(samples, weights, rng).astype(dtype)
         else:
             self.thresholds_ = np.full(self.n_associations, self.threshold, dtype)
-        return self.n_associations
 
     def _thresholds_within(
         self, samples: Samples, weights: Array | None, rng: np.random.RandomState
@@ -108,22 +107,16 @@ class RosenblattPerceptron(Perceptron):
     def _usual_margin(self) -> float:
         return float(len(self.thresholds_))  # what one update adds to its own row's sum
 
-    def _activity(self, samples: Samples) -> Array:
+    def _source(self, samples: Samples) -> Array:
+        """Which association units fire, as bits."""
         size = len(samples) * len(self.thresholds_) / 8
         require_memory(size, "The activity", "Lower n_associations, or pass fewer rows at a time.")
         table = samples.table(*self._scaling_)
         return _core.associate(table, self.sensors_, self.signs_, self.thresholds_)
 
-    def _response_inputs(self, samples: Samples, constant: bool) -> Inputs:
-        activity = self._activity(samples)
-        return inputs_type(self._current_.dtype)(activity, len(self.thresholds_), constant)
-
     def _training_inputs(self, samples: Samples) -> Inputs:
-        return self._response_inputs(samples, self.fit_intercept)
-
-    def _respond(self, samples: Samples) -> Array:
-        inputs = self._response_inputs(samples, True)
-        return checked_response(inputs, self._weights_.astype(self._current_.dtype))
+        activity, n_units = self._source(samples), len(self.thresholds_)
+        return inputs_type(self._current_.dtype)(activity, n_units, self.fit_intercept)
 
     def _input_scaling(self) -> Scaling:
         return Scaling.identity(len(self.thresholds_))

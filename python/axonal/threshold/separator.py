@@ -5,22 +5,19 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 
-from axonal import _core
 from axonal.base.blas import blas_threads_for
 from axonal.base.memory import require_memory
 from axonal.base.parameters import parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
-from axonal.base.scaling import Scaling
 from axonal.base.targets import Labels, encode_labels, weigh_classes
 from axonal.threshold.hulls import Plane, separate
-from axonal.threshold.linear import LinearUnits, checked_response, strongest, zero_weights
+from axonal.threshold.linear import LinearClassifier, Units
 from axonal.threshold.mangasarian import least_violation
 
 
 @parameters
-class LPSeparator(ClassifierMixin, LinearUnits):
+class LPSeparator(LinearClassifier):
     """The plane that solves Mangasarian's linear program.
 
     It minimises the violations ``max(0, 1 - y (w.x + b))``, for labels of +-1. The optimum is zero
@@ -28,7 +25,8 @@ class LPSeparator(ClassifierMixin, LinearUnits):
     with a wide margin on standardised columns is taken; otherwise HiGHS solves the program. There
     is no rate or penalty to tune, and the units of the columns do not matter.
 
-    With more than two classes, each pair gets a plane, and the planes vote.
+    With more than two classes, each pair gets a plane, and the planes vote. A class's score is its
+    votes, plus less than half a vote that grows with its worst ``w.x + b`` and breaks ties.
 
     Parameters
     ----------
@@ -103,8 +101,7 @@ class LPSeparator(ClassifierMixin, LinearUnits):
             48 * len(samples) * (n_features + 1), "The linear program", "Use a Perceptron."
         )
         X = samples.read(np.float64)
-        self._scaling_ = Scaling.identity(n_features)
-        self._weights_ = zero_weights(n_features, n_classes * (n_classes - 1) // 2, np.float64)
+        self._units_ = Units.blank(np.zeros(n_features), n_classes * (n_classes - 1) // 2)
         self.pairs_ = np.column_stack(np.triu_indices(n_classes, 1))
         self.objective_, self.separable_ = 0.0, True
         with blas_threads_for(n_features):
@@ -120,28 +117,7 @@ class LPSeparator(ClassifierMixin, LinearUnits):
                     violations = 1 - signs * (points @ plane.weights - plane.threshold)
                     self.objective_ += float(costs[rows] @ np.maximum(violations, 0))
                     self.separable_ = False
-                self._weights_[:, unit] = np.append(plane.weights, -plane.threshold)
+                self._units_.weights[:, unit] = np.append(plane.weights, -plane.threshold)
 
-    def decision_function(self, X: Any) -> Array:
-        """For two classes ``w.x + b``, positive for ``classes_[1]``. For more, each class's votes,
-        plus less than half a vote that grows with its worst ``w.x + b`` and breaks ties."""
-        samples = self._rows(X)
-        scores = self._scores(samples).astype(samples.result_dtype, copy=False)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """The class that wins the most pairs."""
-        codes = strongest(self._scores(self._rows(X)))
-        return self.classes_[codes]
-
-    def _scores(self, samples: Samples) -> Array:
-        if len(self.classes_) == 2:
-            return self._respond(samples)
-        inputs = _core.UnitInputs64(samples.table(), True)
-        scores = np.empty((len(samples), len(self.classes_)))
-        for k in range(len(self.classes_)):  # a class at a time: there can be very many pairs
-            units, side = np.nonzero(self.pairs_ == k)
-            sums = checked_response(inputs, self._weights_.take(units, axis=1) * (2 * side - 1))
-            worst = sums.min(axis=1)
-            scores[:, k] = (sums > 0).sum(axis=1) + worst / (1 + abs(worst)) / 3
-        return scores
+    def _n_voting(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 0

@@ -1,13 +1,9 @@
-"""The scaling of sparse columns, at a cost that follows the entries rather than the width."""
-
-import math
+"""Sparse rows and their scaling, at a cost that follows the entries rather than the width."""
 
 import numpy as np
 from scipy import sparse
 
-from axonal import _core
 from axonal.base.samples import Array, Samples
-from axonal.base.scaling import Scaling
 
 # In a column with fewer entries than this share of the rows, the zeros alone make the spread
 # comparable with the mean. A fuller one, such as a year, can hide its spread behind its mean.
@@ -17,18 +13,16 @@ _FULL = 0.9
 _FEW_ROWS, _ENOUGH_ROWS = 10, 200
 
 
-def sparse_scaling(samples: Samples, weights: Array | None, *, may_centre: bool) -> Scaling:
-    """Divide each column by its largest magnitude, but standardise those that are nearly full."""
-    largest = _core.largest_magnitudes(*samples.sparse_parts(), samples.n_features, weights)
-    seen = (largest > 1e-300) & (largest < math.inf)  # reading the rows will name a bad value
-    sample = largest[seen][:: np.count_nonzero(seen) // 1000 + 1]
-    factor = 1 / np.where(seen, largest, np.median(sample) if len(sample) else 1)
-    offset = np.zeros(len(factor))
-    if may_centre and len(full := _full_columns(samples.values, weights)):
-        columns = samples.values[:, full].toarray()
-        if np.isfinite(columns).all():
-            offset[full], factor[full] = Scaling.of_inputs(Samples.of(columns), weights)
-    return Scaling(offset, factor)
+def sparse_rows(samples: Samples) -> tuple[Array, Array, Array]:
+    """The row pointers, columns and entries. Float32 entries stay as they are."""
+    X = samples.values
+    values = np.ascontiguousarray(X.data, samples.result_dtype)
+    columns = np.ascontiguousarray(X.indices, np.int32)
+    return (
+        X.indptr.astype(np.int64),
+        columns if columns.flags.aligned else columns.copy(),
+        values if values.flags.aligned else values.copy(),
+    )
 
 
 def centred(samples: Samples, columns: Array, offset: Array) -> Samples:
@@ -40,12 +34,16 @@ def centred(samples: Samples, columns: Array, offset: Array) -> Samples:
     return Samples(samples.values - sparse.csr_array(parts, shape))
 
 
-def _full_columns(X: sparse.csr_array, weights: Array | None) -> Array:
+def full_columns(samples: Samples, weights: Array | None) -> Array:
+    """The columns that have an entry in nearly every row."""
+    X = samples.values
     rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
     if len(rows) < _FEW_ROWS:
         return np.empty(0, np.intp)
     # Steps of the golden ratio cover the rows evenly, and fall in with no period of theirs.
     rows = rows[(np.arange(_ENOUGH_ROWS) * 0.6180339887 % 1 * len(rows)).astype(np.intp)]
-    some = X[rows]
-    columns, counts = np.unique(some.indices[some.data != 0], return_counts=True)
-    return columns[counts > _FULL * len(rows)]
+    starts, lengths = X.indptr[rows], X.indptr[rows + 1] - X.indptr[rows]
+    ends = lengths.cumsum()
+    entries = np.arange(ends[-1]) + np.repeat(starts + lengths - ends, lengths)
+    columns, span = np.sort(X.indices[entries][X.data[entries] != 0]), int(_FULL * len(rows))
+    return np.unique(columns[span:][columns[span:] == columns[:-span]])

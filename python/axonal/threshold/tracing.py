@@ -14,7 +14,7 @@ from axonal import _core
 from axonal.base.estimator import Estimator
 from axonal.base.memory import require_memory
 from axonal.base.parameters import Finite, Positive, check_argument, parameters
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, Samples, read_only
 from axonal.base.targets import encode_labels
 from axonal.feedforward.neuron_graph import NeuronGraph
 
@@ -71,12 +71,13 @@ class TracedNetwork(ClassifierMixin, Estimator):
     pattern_classes_ : ndarray of shape (n_patterns,)
         The class of each, as a place in ``classes_``.
     groups_ : list of ndarray
-        The inputs of each hidden neuron, in the order in which the patterns first use them.
+        The inputs of each hidden neuron, in the order in which the patterns first use them. Recall
+        needs only the patterns, so this and the next three are worked out when asked for.
     layer_sizes_ : tuple of int
         The inputs, groups and patterns, and the classes if they have a layer of their own.
     succession_matrix_ : ndarray of shape (n_neurons, n_neurons)
         Entry (i, j) is the weight from neuron i to neuron j. Neurons are numbered layer by layer,
-        so it is strictly upper triangular. It is built when asked for.
+        so it is strictly upper triangular.
     thresholds_ : ndarray of shape (n_neurons,)
         A neuron fires when its weighted sum reaches this. The inputs have 0.
     cutoff_ : float
@@ -105,11 +106,9 @@ class TracedNetwork(ClassifierMixin, Estimator):
             low, high = self._levels_ = _levels(samples)
             self.cutoff_ = low / 2 + high / 2 if self.binarize == "auto" else float(self.binarize)
             bits = self._bits(samples)
-            kept = np.sort(_distinct_rows(np.column_stack([codes.astype(bits.dtype), bits]))[0])
-            kept = kept[np.argsort(codes[kept], kind="stable")]
+            kept = np.unique(_keys(np.column_stack([codes.astype(bits.dtype), bits])), True)[1]
+            kept = kept[np.lexsort((kept, codes[kept]))]
             self._pattern_bits_, self.pattern_classes_ = bits[kept], codes[kept]
-            self.patterns_ = self._unpacked(self._pattern_bits_)
-            self.groups_ = _groups(self.patterns_)
         return self
 
     def recall(self, X: Any) -> Array:
@@ -128,6 +127,9 @@ class TracedNetwork(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """The most active output. Of several that fire, the one with the largest pattern."""
         bits = self._bits(self._samples(X))
+        if self.mode == "graded":
+            nearest = _core.nearest_signs(bits, self._pattern_bits_, self.n_features_in_)[0]
+            return self.classes_.take(self.pattern_classes_.take(nearest))
         codes, block = np.empty(len(bits), np.intp), 2**20 // len(self.classes_) + 1
         for first in range(0, len(bits), block):
             matches = self._matches(bits[first : first + block])
@@ -185,10 +187,25 @@ class TracedNetwork(ClassifierMixin, Estimator):
         return graph
 
     @property
-    def layer_sizes_(self) -> tuple[int, ...]:
+    def patterns_(self) -> Array:
         self._check_fitted()
-        sizes = (self.n_features_in_, len(self.groups_), len(self.patterns_))
-        return sizes if len(self.patterns_) == len(self.classes_) else (*sizes, len(self.classes_))
+        return read_only(self._unpacked(self._pattern_bits_))
+
+    @property
+    def groups_(self) -> list[Array]:
+        """Inputs that fire in just the same patterns. One that never fires is in no group."""
+        self._check_fitted()
+        columns = _core.transpose_signs(self._pattern_bits_, self.n_features_in_)
+        _, firsts, sets = np.unique(_keys(columns), return_index=True, return_inverse=True)
+        inputs, sizes = np.argsort(sets, kind="stable"), np.bincount(sets)
+        ends, use = sizes.cumsum(), np.unpackbits(columns[firsts].view(np.uint8), 1, None, "little")
+        order = np.lexsort((firsts, use.argmax(axis=1)))
+        return [inputs[ends[k] - sizes[k] : ends[k]] for k in order[use.any(axis=1)[order]]]
+
+    @property
+    def layer_sizes_(self) -> tuple[int, ...]:
+        sizes = len(self.groups_), len(self._pattern_bits_), len(self.classes_)
+        return self.n_features_in_, *(sizes if sizes[1] > sizes[2] else sizes[:2])
 
     @property
     def succession_matrix_(self) -> Array:
@@ -209,12 +226,13 @@ class TracedNetwork(ClassifierMixin, Estimator):
         return np.concatenate(needed) * (_SOFT_TRACED if self.weights == "soft" else 1)
 
     def _layers(self) -> Iterator[Layer]:
-        members = np.zeros((self.n_features_in_, len(self.groups_)), bool)
-        for neuron, group in enumerate(self.groups_):
+        groups = self.groups_
+        members = np.zeros((self.n_features_in_, len(groups)), bool)
+        for neuron, group in enumerate(groups):
             members[group, neuron] = True
         for traced in (members, self.patterns_[:, members.argmax(axis=0)].T):
             yield Layer(traced, traced.sum(axis=0))
-        if len(self.patterns_) > len(self.classes_):
+        if len(self._pattern_bits_) > len(self.classes_):
             classes = np.arange(len(self.classes_))
             yield Layer(self.pattern_classes_[:, None] == classes, np.ones(len(classes)))
 
@@ -251,22 +269,12 @@ class TracedNetwork(ClassifierMixin, Estimator):
 
 def _levels(samples: Samples) -> tuple[float, float]:
     """The values that stand for an input at rest and for one that fires."""
-    statistics = samples.statistics()
-    low, high = float(statistics.min.min()), float(statistics.max.max())
+    low, high = float(samples.values.min()), float(samples.values.max())  # NaN is refused later
     if low == high:  # all inputs fire, or none does
         return (0.0, high) if high > 0 else (low, 1.0)
     return low, high
 
 
-def _distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """The first of each set of equal rows, and the set of every row."""
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
-
-
-def _groups(patterns: Array) -> list[Array]:
-    """Inputs that fire in just the same patterns. One that never fires is in no group."""
-    firsts, sets = _distinct_rows(np.packbits(patterns, axis=0).T)
-    groups = np.split(np.argsort(sets, kind="stable"), np.bincount(sets).cumsum()[:-1])
-    use = patterns[:, firsts]
-    return [groups[k] for k in np.lexsort((firsts, use.argmax(axis=0))) if use[:, k].any()]
+def _keys(rows: Array) -> Array:
+    """One comparable scalar a row."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]

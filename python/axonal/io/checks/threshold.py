@@ -6,14 +6,18 @@ from axonal.base.parameters import Natural
 from axonal.io.checks.inspection import FLOAT, Inspection, rule
 from axonal.threshold import Adaline, LPSeparator, Perceptron, RosenblattPerceptron, TracedNetwork
 from axonal.threshold.delta_rule import DeltaRule, Plateau
+from axonal.threshold.linear import Units
 
 
 def _layer(state: Inspection, n_inputs: int, n_units: int) -> tuple[int, ...]:
-    state.scaling("_scaling_", state.n_features)
-    shape = state.array("_weights_", "f8", n_inputs + 1, n_units).shape
+    state.get("_units_", Units)
+    state.array("_units_.origin", "f8", n_inputs)
+    state.columns("_units_.centred")
+    shape = state.array("_units_.weights", "f8", n_inputs + 1, n_units).shape
     if isinstance(state.model, DeltaRule):
         state.array("_current_", FLOAT, *shape)
-        state.columns("_centred_")
+        state.scaling("_scaling_", state.n_features)
+        state.columns("_wild_columns_")
         state.get("_plateau_", Plateau)
         state.get("n_updates_", Natural)
     return shape
@@ -28,7 +32,6 @@ def _perceptron(state: Inspection) -> None:
         state.array("signs_", dtype, *wiring)
         state.array("thresholds_", dtype, n_inputs)
     state.array("_mean_", "f8", *_layer(state, n_inputs, 1 if n_classes == 2 else n_classes))
-    state.columns("_wild_columns_")
     state.all(float, "_rows_in_mean_ _pocket_errors_ _unit_step_")
 
 
@@ -49,11 +52,7 @@ def _separator(state: Inspection) -> None:
 
 @rule(TracedNetwork)
 def _traced(state: Inspection) -> None:
-    width = state.n_features
-    n = len(state.array("patterns_", "b1", None, width))
-    state.array("_pattern_bits_", "u8", n, math.ceil(width / 64))
+    n = len(state.array("_pattern_bits_", "u8", None, math.ceil(state.n_features / 64)))
     state.indices("pattern_classes_", range(state.n_classes), n)
     state.get("_levels_", tuple[float, float])
     state.get("cutoff_", float)
-    for number in range(len(state.get("groups_", list))):
-        state.indices(f"groups_.{number}", range(width), None)
