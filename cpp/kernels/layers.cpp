@@ -6,6 +6,39 @@ namespace axonal::kernels {
 namespace {
 
 template <class T>
+void gather(std::span<const Entry<T>> entries, MatrixView<const T> matrix, T* out) {
+  const auto add = [&]<int Vectors>(Index j, auto lanes) AXONAL_INLINE {
+    Vec<T> sums[Vectors];
+    unroll<Vectors>([&](auto k) AXONAL_INLINE { sums[k] = lanes.load(out + j + k * kLanes<T>); });
+    for (const auto& [column, value] : entries) {
+      const Vec<T> x(value);
+      const T* row = matrix[column] + j;
+      unroll<Vectors>([&](auto k) AXONAL_INLINE {
+        sums[k] = fma(x, lanes.load(row + k * kLanes<T>), sums[k]);
+      });
+    }
+    unroll<Vectors>([&](auto k) AXONAL_INLINE { lanes.store(out + j + k * kLanes<T>, sums[k]); });
+  };
+  Index j = 0;
+  for (; j + 4 * kLanes<T> <= matrix.cols; j += 4 * kLanes<T>) {
+    add.template operator()<4>(j, Whole<T>());
+  }
+  for_each_vector<T>(matrix.cols - j,
+                     [&](Index k, auto lanes) { add.template operator()<1>(j + k, lanes); });
+}
+
+template <class T>
+void scatter(std::span<const Entry<T>> entries, const T* row, MatrixView<T> matrix) {
+  for (const auto& [column, value] : entries) {
+    const Vec<T> x(value);
+    T* to = matrix[column];
+    for_each_vector<T>(matrix.cols, [&](Index j, auto lanes) {
+      lanes.store(to + j, fma(x, lanes.load(row + j), lanes.load(to + j)));
+    });
+  }
+}
+
+template <class T>
 void affine(MatrixView<const T> x, const T* factor, const T* bias, MatrixView<T> out) {
   for_each_vector<T>(x.cols, [&](Index j, auto lanes) {
     const Vec<T> b = lanes.load(factor + j);
@@ -90,7 +123,9 @@ void outer(MatrixView<const T> a, MatrixView<const T> b, MatrixView<T> out) {
 }
 
 template <class T>
-constexpr Layers<T> table{.affine = affine<T>,
+constexpr Layers<T> table{.gather = gather<T>,
+                          .scatter = scatter<T>,
+                          .affine = affine<T>,
                           .add_products = add_products<T>,
                           .standardize_rows = standardize_rows<T>,
                           .reverse_rows = reverse_rows<T>,

@@ -1,4 +1,4 @@
-// The element-wise steps of normalisation, dropout and per-sample Jacobians.
+// The element-wise steps of normalisation, dropout, sparse input and per-sample Jacobians.
 #pragma once
 
 #include "kernels/dispatch.hpp"
@@ -6,8 +6,21 @@
 
 namespace axonal::kernels {
 
+/// A stored entry of a sparse row.
+template <class T>
+struct Entry {
+  Index column;
+  T value;
+};
+
 template <class T>
 struct Layers {
+  /// out += the sum of value * matrix[column] over the entries, in order.
+  void (*gather)(std::span<const Entry<T>> entries, MatrixView<const T> matrix, T* out);
+
+  /// matrix[column] += value * row, for each entry.
+  void (*scatter)(std::span<const Entry<T>> entries, const T* row, MatrixView<T> matrix);
+
   /// out[i, j] = x[i, j] * factor[j] + bias[j]. `bias` may be null.
   void (*affine)(MatrixView<const T> x, const T* factor, const T* bias, MatrixView<T> out);
 

@@ -1,4 +1,6 @@
 // The fully connected layer: sum = x W + b.
+#include <array>
+
 #include "kernels/layers.hpp"
 #include "kernels/matmul.hpp"
 #include "kernels/vector.hpp"
@@ -35,9 +37,8 @@ class Dense final : public Layer<T> {
     }
     for (Index i = 0; i < out.rows; ++i) {
       std::copy_n(bias, n_out_, out[i]);
-      for_each_entry(pass, pass.rows.begin + i, {0, n_in_}, [&](Index k, T x) {
-        vectors().add_scaled(x, weights(pass).slice({k, k + 1}), out.slice({i, i + 1}));
-      });
+      for_entries(pass, pass.rows.begin + i, {0, n_in_},
+                  [&](auto entries) { layers().gather(entries, weights(pass), out[i]); });
     }
     this->activate(fused, out);
   }
@@ -66,10 +67,8 @@ class Dense final : public Layer<T> {
     const auto result = as_matrix(out, inputs.size(), n_out_);
     if (reads_sparse(pass)) {
       for (Index i = 0; i < pass.batch; ++i) {
-        for_each_entry(pass, i, inputs, [&](Index k, T x) {
-          const Index row = k - inputs.begin;
-          vectors().add_scaled(x, delta.slice({i, i + 1}), result.slice({row, row + 1}));
-        });
+        for_entries(pass, i, inputs,
+                    [&](auto entries) { layers().scatter(entries, delta[i], result); });
       }
     } else if (const auto x = pass.all(this->input(pass).value).columns(inputs); n_out_ == 1) {
       // The transpose has the same layout, and fills the vectors.
@@ -83,12 +82,12 @@ class Dense final : public Layer<T> {
 
   void jacobian(const Pass<T>& pass, MatrixView<T> out) const override {
     const auto delta = pass.all(this->own(pass).delta);
-    kernels::get<kernels::Layers<T>>().outer(pass.all(this->input(pass).value), delta,
-                                             out.columns(weights_));
+    layers().outer(pass.all(this->input(pass).value), delta, out.columns(weights_));
     copy(delta, out.columns(bias_));
   }
 
  private:
+  static const auto& layers() { return kernels::get<kernels::Layers<T>>(); }
   static const auto& vectors() { return kernels::get<kernels::Vectors<T>>(); }
 
   MatrixView<const T> weights(const Pass<T>& pass) const {
@@ -154,18 +153,24 @@ class Dense final : public Layer<T> {
     return this->place.links[0].from == 0 && pass.sparse();
   }
 
-  /// Calls `body(column, value)` for the stored entries of the batch's row `i` within `columns`.
+  /// Calls `body(entries)` for runs of the stored entries of the batch's row `i` within `columns`,
+  /// numbered from the first of these.
   template <class Body>
-  static void for_each_entry(const Pass<T>& pass, Index i, Range columns, const Body& body) {
+  static void for_entries(const Pass<T>& pass, Index i, Range columns, const Body& body) {
     const auto& sparse = pass.table.sparse();
     if (!sparse) return;
     const Index row = pass.source[i];
     const Range entries = sparse->entries(row);
     const auto* index = sparse->columns;
-    for (Index e =
-             std::lower_bound(index + entries.begin, index + entries.end, columns.begin) - index;
-         e < entries.end && index[e] < columns.end; ++e) {
-      body(index[e], pass.table.template sparse_value<T>(row, e));
+    std::array<kernels::Entry<T>, 64> run;
+    Index e = std::lower_bound(index + entries.begin, index + entries.end, columns.begin) - index;
+    const auto remains = [&] { return e < entries.end && index[e] < columns.end; };
+    while (remains()) {
+      size_t n = 0;
+      for (; n < run.size() && remains(); ++e) {
+        run[n++] = {index[e] - columns.begin, pass.table.template sparse_value<T>(row, e)};
+      }
+      body(std::span(run.data(), n));
     }
   }
 

@@ -1,9 +1,11 @@
 """Reading users' arrays, and their statistics."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.utils import check_array
 
 from axonal.base.samples import Samples
 
@@ -59,3 +61,13 @@ def test_statistics_of_a_single_column(n_rows, target, rng):
     X[3::5] = np.nan
     alone, beside = (Samples.of(x, allow_nan=True).statistics() for x in (X[:, :1], X))
     assert_allclose(np.ravel(alone), np.array(beside)[:, 0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("kinds", ["f4 f4", "f4 i8", "? f8", "u1 ?", "i2 f4", "Int64 f8"])
+def test_a_frame_of_mixed_types_is_read_as_scikit_learn_reads_it(kinds):
+    frame = pd.DataFrame({"a": [0, 1, 1], "b": [1, 0, 1]}).astype(
+        dict(zip("ab", kinds.split(), strict=True))
+    )
+    samples, expected = Samples.of(frame), check_array(frame)
+    assert_array_equal(samples.read(np.float64), expected)
+    assert (samples.result_dtype == np.float32) == (expected.dtype == np.float32)

@@ -149,3 +149,12 @@ LINE = nn.Graph(nn.dense(X3, 2))
 def test_errors_name_their_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("width", [3, 64, 150])
+def test_long_sparse_rows_act_as_dense_ones(width, target, dtype, rng):
+    X, y = rng.normal(size=(9, 400)) * (rng.random((9, 400)) < 0.4), rng.normal(size=9)
+    graph = nn.Graph(nn.dense(nn.dense(nn.inputs(400), width, "tanh"), 1))
+    parameters, tolerance = graph.initialize(0, dtype), 200 * np.finfo(dtype).eps
+    for call in (graph.forward, lambda p, rows: graph.gradient(p, rows, y)[1]):
+        assert_allclose(call(parameters, sparse.csr_array(X)), call(parameters, X), atol=tolerance)

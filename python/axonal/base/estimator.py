@@ -88,12 +88,14 @@ class Estimator(BaseEstimator):
         return samples
 
     def _check_columns(self, X: Any, samples: Samples, *, reset: bool) -> None:
-        nameless = (
-            type(X) is np.ndarray or sparse.issparse(X)
-        ) and "feature_names_in_" not in self.__dict__
-        if nameless and reset:
+        """scikit-learn's check is slow, so it is left for where names may be new or at odds."""
+        if (names := self.__dict__.get("feature_names_in_")) is None:
+            same = type(X) in (np.ndarray, list) or sparse.issparse(X)
+        else:
+            same = hasattr(X, "columns") and np.array_equal(np.asarray(X.columns, object), names)
+        if same and reset:
             self.n_features_in_ = samples.n_features
-        elif not nameless or samples.n_features != self.n_features_in_:
+        elif not same or samples.n_features != self.n_features_in_:
             named = X if hasattr(X, "columns") else samples.values
             validate_data(self, named, reset=reset, skip_check_array=True)
 

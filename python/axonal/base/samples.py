@@ -96,10 +96,7 @@ class Samples:
         refuse_dask(X, name)
         if np.ma.is_masked(X):
             X = X.astype(np.float64).filled(np.nan)
-        if not (accept_sparse and _is_numeric_csr(X)):
-            X = check_array(
-                X, accept_sparse=accept_sparse and "csr", ensure_all_finite=False, input_name=name
-            )
+        X = _as_matrix(X, name, accept_sparse)
         if sparse.issparse(X):
             if X.shape[1] >= 2**31:
                 raise ValueError(f"Sparse {name} has {X.shape[1]} columns; the limit is 2**31 - 1.")
@@ -170,10 +167,15 @@ class Samples:
         return ColumnStatistics(*self.table().statistics(weights))
 
 
-def _is_numeric_csr(X: Any) -> bool:
-    """Whether ``check_array``, which takes longer than a small prediction, would return ``X``."""
-    is_table = sparse.issparse(X) and X.format == "csr" and X.ndim == 2
-    return is_table and min(X.shape) > 0 and X.dtype in _READABLE
+def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
+    """``check_array``, which takes longer than a small prediction, but for plain numeric tables."""
+    if getattr(X, "ndim", 0) == 2 and min(X.shape) > 0:
+        if accept_sparse and sparse.issparse(X) and X.format == "csr" and X.dtype in _READABLE:
+            return X
+        if hasattr(X, "iloc") and (kinds := set(X.dtypes.values)) <= _READABLE:  # pandas
+            return X.to_numpy(np.result_type(*kinds))
+    layouts = accept_sparse and "csr"
+    return check_array(X, accept_sparse=layouts, ensure_all_finite=False, input_name=name)
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, n_samples: int) -> Array | None:
