@@ -30,6 +30,8 @@ Buffer<T> find_background(const Table& table, std::span<const Index> rows) {
     for (Index j = 0; j < cols; ++j) votes[j] += sample[i][j] == background[j] ? 1 : 0;
   }
   if (std::reduce(votes.begin(), votes.end(), 0.0) < kFewestZeros * n * cols) return {};
+  // Without a majority the candidate is any value, perhaps a huge one that would swamp the rest.
+  for (Index j = 0; j < cols; ++j) background[j] = 2 * votes[j] > n ? background[j] : 0;
   return background;
 }
 

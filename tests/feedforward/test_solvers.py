@@ -84,6 +84,14 @@ def test_inputs_that_mostly_rest_are_learnt_alike(width, target, rng):
     assert_array_equal(results[1:], [results[0]] * 2)
 
 
+def test_a_wild_value_is_no_background(rng):
+    X = (rng.random((3000, 100)) < 0.05).astype(float)
+    X[:, 0] = y = rng.normal(size=3000)
+    X[30, 0] = 1e12
+    model = ax.MLPRegressor(batch_size=50, max_iter=20, shuffle=False, random_state=0)
+    assert model.fit(X, y).score(X[31:], y[31:]) > 0.95
+
+
 def test_averaging_follows_the_same_path():
     (X, y), path = surface(100), []
     model = ax.MLPRegressor(hidden_layer_sizes=4, batch_size=10, max_iter=60, **EXACT)
