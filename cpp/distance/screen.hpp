@@ -1,11 +1,18 @@
-// The Euclidean winner with half the arithmetic of a float32 search, and the same result.
+// The nearest Euclidean units with a fraction of the arithmetic, and the same result.
 //
-// The nearest unit has the lowest score |w|^2 / 2 - x.w. The screen computes scores from rows
-// rounded to 16-bit integers, with a bound on the error. Only units within twice that bound of the
-// lowest score can be the nearest, usually one or two, and only their keys are computed exactly.
+// Half the squared distance from x to w is |x|^2 / 2 plus the *score* |w|^2 / 2 - x . w. The screen
+// computes a floor under every score, from rows that are rounded to 16-bit integers and, where it
+// pays, shortened (`subspace.hpp`). It lists each sample's few lowest floors, and measures those
+// units exactly. If the last floor listed lies above the winner's true score, no other can win.
+//
+// Samples with gaps get a second half that marks them. It meets w^2 / 2, and so takes the missing
+// cells' terms out of the score.
 #pragma once
 
+#include <bit>
+
 #include "distance/measure.hpp"
+#include "distance/subspace.hpp"
 #include "kernels/screen.hpp"
 
 namespace axonal {
@@ -15,35 +22,56 @@ class Screen {
  public:
   /// One thread's memory.
   struct Workspace {
-    Matrix<float> centred, words, scores, minima;
-    Matrix<std::int32_t> missing;
-    Buffer<float> lengths, thresholds;
-    Buffer<std::int32_t> panels;
+    Matrix<float> points, shortened, words;
+    PackedUnits<float> panel;
+    Matrix<std::int32_t> lists;
+    Buffer<float> observed, squares, limits;
     Buffer<Pair> pairs;
     Buffer<T> keys;
+    float spare_ranks = 3;  ///< Follows the data. It changes the time, never a result.
   };
 
-  /// Whether a screen would speed up a search of this size.
-  static bool pays(Index n_rows, Index n_units, Index n_features);
+  /// The most samples that `nearest` takes at once.
+  static Index width() { return distance_kernels<float>().panel_width; }
 
-  /// `units` must outlive the screen. With `gaps`, samples may hold NaN.
-  Screen(MatrixView<const T> units, bool gaps);
+  /// Whether a screen would speed up a search for the `count` nearest units.
+  static bool pays(Index n_rows, Index n_units, Index n_features, Index count);
 
-  Workspace workspace(Index max_rows) const;
+  /// `units` must outlive the screen. `probes` are a few of the `n_rows` samples to come.
+  Screen(MatrixView<const T> units, MatrixView<const T> probes, Index n_rows, Index count);
 
-  /// Finds winners and their sums of squares. A sample that is about equally far from many units
-  /// is left undecided, with a winner of -1.
-  void nearest(MatrixView<const T> samples, bool gaps, Workspace& workspace, Index* winners,
-               T* keys) const;
+  Workspace workspace() const;
+
+  /// Finds the nearest units and their sums of squares, (samples, count). A sample is left
+  /// undecided, with a first winner of -1, if it is about equally far from many units, or has gaps
+  /// though the probes had hardly any. Returns how many are.
+  Index nearest(MatrixView<const T> samples, Workspace& workspace, MatrixView<Index> winners,
+                MatrixView<T> keys) const;
 
  private:
-  /// More exact keys than this would cost about as much as a plain search.
-  Index candidate_limit() const { return std::clamp<Index>(units_.rows / 16, 4, 256); }
+  /// A listed floor, divided by `steps`, exceeds the true score by at most `error`.
+  struct Scale {
+    float steps, error;
+  };
+
+  /// Lists each sample's lowest floors, unless the numbers are out of range.
+  std::optional<Scale> shortlist(MatrixView<const T> samples, Workspace& workspace,
+                                 MatrixView<std::int32_t> lists) const;
+
+  std::int32_t number_mask() const { return std::bit_ceil<std::uint32_t>(units_.rows) - 1; }
+
+  /// Centres samples as the units are, and marks their gaps.
+  void place(MatrixView<const T> samples, MatrixView<float> points) const;
 
   MatrixView<const T> units_;
+  Index count_;
   Buffer<T> centre_;
-  T factor_ = 0;  ///< Brings the centred units into the unit ball; 0 if that is not possible.
-  PackedUnits<float> words_, halves_;
+  T factor_ = 0;    ///< Brings the centred units into the unit ball; 0 if that is not possible.
+  float mark_ = 0;  ///< Stands for a gap; 0 if samples have no second half.
+  std::optional<Subspace> subspace_;
+  Index n_long_ = 0, n_short_ = 0;  ///< Features of a point, before and after shortening.
+  float reach_ = 0;                 ///< The greatest length of a unit's point.
+  Matrix<float> words_;
   Buffer<float> bias_;
 };
 

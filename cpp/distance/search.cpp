@@ -10,11 +10,25 @@
 namespace axonal {
 namespace {
 
-/// Rows in a block: whole tiles and panels on the route taken, and few enough to stay in cache.
-Index block_rows(Index row_bytes, bool screened) {
-  if (screened && row_bytes <= (1 << 16))
-    return 48 * std::clamp<Index>((1 << 11) / row_bytes, 1, 4);
-  return row_bytes <= (1 << 13) ? 192 : std::max<Index>(4, (1 << 17) / row_bytes * 4);
+/// Rows in a block: whole tiles and panels, and few enough to stay in cache.
+Index block_rows(Index row_bytes) {
+  if (row_bytes > (1 << 13)) return std::max<Index>(4, (1 << 17) / row_bytes * 4);
+  return 64 * std::clamp<Index>((1 << 10) / row_bytes, 1, 3);
+}
+
+/// A few embedded rows from all over `rows`.
+template <class T>
+Matrix<T> probes_of(const Table& table, Range rows, const Measure<T>& measure) {
+  constexpr Index kProbes = 32;
+  Index order[kProbes];
+  for (Index i = 0; i < kProbes; ++i) {
+    const Range part = rows.part(i, kProbes);
+    order[i] = part.begin + i * 37 % part.size();  // off any period of the data
+  }
+  Matrix<T> probes(kProbes, table.cols());
+  table.read(Rows{0, order}, probes.view());
+  measure.embed(probes.view());
+  return probes;
 }
 
 /// Rows whose keys to all units stay in the second-level cache.
@@ -43,8 +57,9 @@ void scale_into(MatrixView<const T> from, double factor, MatrixView<Out> to) {
 }  // namespace
 
 template <class T>
-Search<T>::Search(const Table& table, const Codebook<T>& codebook, Index n_rows, Index count)
+Search<T>::Search(const Table& table, const Codebook<T>& codebook, Range rows, Index count)
     : table(table), codebook(codebook), count(count) {
+  const Index n_rows = rows.size();
   const auto units = codebook.units();
   const Key key = codebook.measure().key(false);
   require(table.cols() == units.cols, "the units and the samples have different features");
@@ -54,11 +69,15 @@ Search<T>::Search(const Table& table, const Codebook<T>& codebook, Index n_rows,
 
   const double cost = row_cost(table, sparse, units.rows, key);
   n_threads = threads_for(cost * n_rows);
-  const bool screened = !sparse && count == 1 && key.kind == Key::Kind::squares &&
-                        Screen<T>::pays(n_rows, units.rows, units.cols);
-  block = block_rows((sparse ? 1 : table.cols()) * sizeof(T), screened);
+  block = block_rows((sparse ? 1 : table.cols()) * sizeof(T));
   block = std::min(block, std::max<Index>(4, static_cast<Index>(2e9 / cost)));
   if (count != 1) block = std::min(block, key_rows(units.rows));
+  if (!sparse && count > 0 && key.kind == Key::Kind::squares &&
+      Screen<T>::pays(n_rows, units.rows, units.cols, count)) {
+    const Matrix<T> probes = probes_of(table, rows, codebook.measure());
+    screen = std::make_unique<Screen<T>>(units, probes.view(), n_rows, count);
+    block = round_up(block, Screen<T>::width());
+  }
   block = std::min(block, round_up(n_rows / 8 + 1, 64));  // few rows can still be shared out
   block = std::clamp<Index>(n_rows, 1, block);
 
@@ -70,7 +89,6 @@ Search<T>::Search(const Table& table, const Codebook<T>& codebook, Index n_rows,
                             : std::transform_reduce(unit.begin(), unit.end(), unit.begin(), T(0)));
     }
   }
-  if (screened) screen = std::make_unique<Screen<T>>(units, table.allow_nan);
 }
 
 template <class T>
@@ -87,7 +105,7 @@ Searcher<T>::Searcher(const Search<T>& search)
       values_(search.sparse ? 1 : search.block, search.table.cols()),
       shares_(search.block),
       nearest_(search.block * search.count) {
-  if (search.screen) workspace_ = search.screen->workspace(search.block);
+  if (search.screen) workspace_ = search.screen->workspace();
 }
 
 template <class T>
@@ -176,68 +194,66 @@ MatrixView<const T> Searcher<T>::distances() {
 template <class T>
 MatrixView<const T> Searcher<T>::nearest(MatrixView<Index> winners) {
   const auto nearest = as_matrix(nearest_.data(), rows_.size(), search_.count);
-  if (!suits_lanes()) {
-    nearest_by_keys(winners, nearest);
-  } else if (search_.screen && screen_pause_-- <= 0) {
-    nearest_by_screen(winners.data, nearest.data);
+  const Range all{0, rows_.size()};
+  if (!is_regular()) {
+    nearest_by_keys(all, winners, nearest);
+  } else if (!search_.screen) {
+    nearest_plainly(all, winners, nearest);
   } else {
-    nearest_in_lanes(samples_, winners.data, nearest.data);
+    for (Index i = 0, width = Screen<T>::width(); i * width < all.size(); ++i) {
+      nearest_by_screen(all.block(i, width), winners, nearest);
+    }
   }
   search_.codebook.measure().finish(nearest, shares());
   return nearest;
 }
 
 template <class T>
-bool Searcher<T>::suits_lanes() const {
+bool Searcher<T>::is_regular() const {
   const Codebook<T>& codebook = search_.codebook;
-  if (search_.count != 1 || search_.sparse || codebook.size() >= (1 << 24) ||
-      codebook.measure().key(gaps_).kind == Key::Kind::powers) {
-    return false;
-  }
+  if (search_.sparse) return false;
   for (Index i = 0; i < samples_.rows && codebook.measure().is_cosine(); ++i) {
     if (!codebook.is_regular(samples_, shares(), i)) return false;
   }
-  return search_.screen || 2 * samples_.rows > distance_kernels<T>().panel_width;
+  return true;
 }
 
 template <class T>
-void Searcher<T>::nearest_in_lanes(MatrixView<const T> samples, Index* winners, T* keys) {
+void Searcher<T>::nearest_plainly(Range part, MatrixView<Index> winners, MatrixView<T> nearest) {
   const Codebook<T>& codebook = search_.codebook;
-  panel_.resize(samples.cols * distance_kernels<T>().panel_width);
-  distance_kernels<T>().nearest(codebook.measure().key(gaps_), samples, codebook.units(),
-                                panel_.data(), winners, keys);
+  const Key key = codebook.measure().key(gaps_);
+  const Index width = distance_kernels<T>().panel_width;
+  if (search_.count > 1 || codebook.size() >= (1 << 24) || key.kind == Key::Kind::powers ||
+      2 * part.size() <= width) {
+    return nearest_by_keys(part, winners, nearest);
+  }
+  panel_.resize(samples_.cols * width);
+  distance_kernels<T>().nearest(key, samples_.slice(part), codebook.units(), panel_.data(),
+                                winners[part.begin], nearest[part.begin]);
 }
 
 template <class T>
-void Searcher<T>::nearest_by_screen(Index* winners, T* keys) {
-  search_.screen->nearest(samples_, gaps_, workspace_, winners, keys);
-  const Index n_undecided = std::count(winners, winners + samples_.rows, -1);
-  screen_pause_ = 2 * n_undecided > samples_.rows ? 15 : 0;
-  if (n_undecided == 0) return;
-
-  if (undecided_keys_.empty()) {
-    undecided_ = Matrix<T>(search_.block, samples_.cols);
-    undecided_winners_.resize(search_.block);
-    undecided_keys_.resize(search_.block);
+void Searcher<T>::nearest_by_screen(Range part, MatrixView<Index> winners, MatrixView<T> nearest) {
+  if (screen_pause_-- > 0) return nearest_plainly(part, winners, nearest);
+  const Index n_undecided = search_.screen->nearest(samples_.slice(part), workspace_,
+                                                    winners.slice(part), nearest.slice(part));
+  if (4 * n_undecided > part.size()) {  // it wastes time on such data, so it rests for ever longer
+    screen_pause_ = next_pause_ / 4;
+    next_pause_ = std::min(2 * next_pause_ + 1, 255);
+    return nearest_plainly(part, winners, nearest);
   }
-  for (Index i = 0, u = 0; i < samples_.rows; ++i) {
-    if (winners[i] < 0) std::ranges::copy(samples_.row(i), undecided_[u++]);
-  }
-  nearest_in_lanes(undecided_.view().top(n_undecided), undecided_winners_.data(),
-                   undecided_keys_.data());
-  for (Index i = 0, u = 0; i < samples_.rows; ++i) {
-    if (winners[i] >= 0) continue;
-    winners[i] = undecided_winners_[u];
-    keys[i] = undecided_keys_[u++];
+  screen_pause_ = next_pause_ = 0;
+  for (Index i = part.begin; i < part.end && n_undecided > 0; ++i) {
+    if (*winners[i] < 0) nearest_by_keys({i, i + 1}, winners, nearest);
   }
 }
 
 template <class T>
-void Searcher<T>::nearest_by_keys(MatrixView<Index> winners, MatrixView<T> nearest) {
+void Searcher<T>::nearest_by_keys(Range part, MatrixView<Index> winners, MatrixView<T> nearest) {
   const Index n_units = search_.codebook.size(), step = key_rows(n_units);
   const auto argmin = distance_kernels<T>().argmin;
-  for (Index first = 0; first < rows_.size(); first += step) {
-    const auto all = keys({first, std::min(first + step, rows_.size())});
+  for (Index first = part.begin; first < part.end; first += step) {
+    const auto all = keys({first, std::min(first + step, part.end)});
     for (Index rank = 0; rank < search_.count; ++rank) {
       for (Index i = 0; i < all.rows; ++i) {
         const Index j = winners[first + i][rank] = argmin(all[i], n_units);
@@ -250,7 +266,7 @@ void Searcher<T>::nearest_by_keys(MatrixView<Index> winners, MatrixView<T> neare
 template <class T>
 void nearest_units(const Table& table, Range rows, const Codebook<T>& codebook, double factor,
                    MatrixView<Index> winners, MatrixView<double> distances) {
-  const Search<T> search(table, codebook, rows.size(), winners.cols);
+  const Search<T> search(table, codebook, rows, winners.cols);
   auto team = Searcher<T>::team(search);
   parallel_blocks(rows.size(), search.block, search.n_threads, [&](Range part, int thread) {
     team[thread].read({rows.begin + part.begin, rows.begin + part.end});
@@ -261,7 +277,7 @@ void nearest_units(const Table& table, Range rows, const Codebook<T>& codebook, 
 template <class T, class Out>
 void pairwise_distances(const Table& table, const Codebook<T>& codebook, double factor,
                         MatrixView<Out> out) {
-  const Search<T> search(table, codebook, table.rows(), 0);
+  const Search<T> search(table, codebook, {0, table.rows()}, 0);
   auto team = Searcher<T>::team(search);
   parallel_blocks(table.rows(), search.block, search.n_threads, [&](Range rows, int thread) {
     team[thread].read(rows);

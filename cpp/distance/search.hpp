@@ -16,8 +16,8 @@ namespace axonal {
 /// What the threads of one search share. The table and the codebook must outlive it.
 template <class T>
 struct Search {
-  /// A search among `n_rows` of the table for the `count` nearest units; 0 for all distances.
-  Search(const Table& table, const Codebook<T>& codebook, Index n_rows, Index count);
+  /// A search for some `rows` of the table for the `count` nearest units; 0 for all distances.
+  Search(const Table& table, const Codebook<T>& codebook, Range rows, Index count);
 
   const Table& table;
   const Codebook<T>& codebook;
@@ -55,20 +55,19 @@ class Searcher {
   const T* shares(Index first = 0) const { return gaps_ ? &shares_[first] : nullptr; }
   MatrixView<T> keys(Range part);
   void sparse_keys(Index row, T* keys);
-  bool suits_lanes() const;
-  void nearest_in_lanes(MatrixView<const T> samples, Index* winners, T* keys);
-  void nearest_by_screen(Index* winners, T* keys);
-  void nearest_by_keys(MatrixView<Index> winners, MatrixView<T> nearest);
+  bool is_regular() const;
+  void nearest_plainly(Range part, MatrixView<Index> winners, MatrixView<T> nearest);
+  void nearest_by_screen(Range part, MatrixView<Index> winners, MatrixView<T> nearest);
+  void nearest_by_keys(Range part, MatrixView<Index> winners, MatrixView<T> nearest);
 
   const Search<T>& search_;
   Range rows_;
   MatrixView<const T> samples_;  ///< The rows, embedded.
   bool gaps_ = false;
-  int screen_pause_ = 0;  ///< Blocks to go until the screen is tried again.
+  int screen_pause_ = 0, next_pause_ = 0;  ///< Panels to go until the screen is tried again.
 
-  Matrix<T> values_, embedded_, keys_, undecided_;
-  Buffer<T> shares_, nearest_, panel_, entries_, undecided_keys_;
-  Buffer<Index> undecided_winners_;
+  Matrix<T> values_, embedded_, keys_;
+  Buffer<T> shares_, nearest_, panel_, entries_;
   typename Screen<T>::Workspace workspace_;
 };
 

@@ -82,24 +82,35 @@ void add_sparse_to_winners(const Table& table, const SparseMatrix& sparse, Range
 }
 
 /// Reads again, into `values`, the rows that owned units won. That costs less than passing the
-/// searchers' copies from core to core.
+/// searchers' copies from core to core. They come unit by unit, so that sums stay in cache.
 template <class T>
 void add_dense_to_winners(const Table& table, Range rows, const Index* winners,
                           const double* weights, Range owned, MatrixView<T> values,
                           TotalsView totals) {
-  std::vector<Index> order(values.rows), units(values.rows);
-  std::vector<double> shares(values.rows);
-  for (Index i = 0; i < rows.size();) {
-    Index n = 0;
-    for (; i < rows.size() && n < values.rows; ++i) {
-      order[n] = rows.begin + i;
-      units[n] = winners[i];
-      shares[n] = weights ? weights[i] : 1;
-      n += owned.begin <= winners[i] && winners[i] < owned.end;
+  const auto each_owned = [&](const auto& body) {
+    for (Index i = 0; i < rows.size(); ++i) {
+      if (owned.begin <= winners[i] && winners[i] < owned.end) body(i, winners[i] - owned.begin);
     }
-    table.read(Rows{0, order.data()}, values.top(n));
-    kernels::get<kernels::Competition<T>>().add_to_winners(values.top(n), units.data(),
-                                                           shares.data(), totals);
+  };
+  std::vector<Index> starts(owned.size() + 1);
+  each_owned([&](Index, Index unit) { ++starts[unit + 1]; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  const Range all{0, starts.back()};
+  std::vector<Index> order(all.size()), units(all.size());
+  std::vector<double> shares(all.size());
+  each_owned([&](Index i, Index unit) {
+    const Index place = starts[unit]++;
+    order[place] = rows.begin + i;
+    units[place] = winners[i];
+    shares[place] = weights ? weights[i] : 1;
+  });
+  // Few enough rows to stay in the first cache, and enough for reading to look ahead.
+  const Index step = std::min(std::max<Index>((1 << 12) / values.cols, 16), values.rows);
+  for (Index i = 0; i * step < all.size(); ++i) {
+    const Range some = all.block(i, step);
+    table.read(Rows{some.begin, order.data()}, values.top(some.size()));
+    kernels::get<kernels::Competition<T>>().add_to_winners(
+        values.top(some.size()), &units[some.begin], &shares[some.begin], totals);
   }
 }
 
@@ -145,10 +156,31 @@ Totals add_by_owners(const Search<T>& search, const double* weights) {
 
 template <class T>
 Totals totals_by_winner(const Table& table, const Codebook<T>& codebook, const double* weights) {
-  const Search<T> search(table, codebook, table.rows(), 1);
+  const Search<T> search(table, codebook, {0, table.rows()}, 1);
   const bool few_sums = !search.sparse && codebook.size() * table.cols() <= kMaxCopiedSums;
   return few_sums && table.rows() > 0 ? add_by_parts(search, weights)
                                       : add_by_owners(search, weights);
+}
+
+void move_to_means(MatrixView<const double> sums, MatrixView<const double> weight,
+                   MatrixView<const double> units, std::span<const double> offset,
+                   std::span<const double> factor, MatrixView<double> out) {
+  constexpr double kNoWeight = 1e-250;
+  std::vector<double> sizes(factor.size());
+  std::ranges::transform(factor, sizes.begin(), [](double x) { return 1 / x; });
+  const int n_threads = threads_for(60.0 * sums.rows * sums.cols);
+  parallel_blocks(sums.rows, 32, n_threads, [&](Range some, int) {
+    for (Index j = some.begin; j < some.end; ++j) {
+      const auto move = [&](const auto& weight_of) {
+        for (Index k = 0; k < sums.cols; ++k) {
+          const double mean = sums[j][k] / weight_of(k) * sizes[k] + offset[k], old = units[j][k];
+          out[j][k] = weight_of(k) > kNoWeight ? mean : old;
+        }
+      };
+      weight.cols == 1 ? move([w = *weight[j]](Index) { return w; })
+                       : move([&](Index k) { return weight[j][k]; });
+    }
+  });
 }
 
 template Totals totals_by_winner(const Table&, const Codebook<float>&, const double*);

@@ -26,4 +26,10 @@ struct Totals {
 template <class T>
 Totals totals_by_winner(const Table& table, const Codebook<T>& codebook, const double* weights);
 
+/// out = sums / weight, taken from a table's coordinates back to the user's, or `units` where there
+/// is no weight. `weight` has a column for each feature, or one for all.
+void move_to_means(MatrixView<const double> sums, MatrixView<const double> weight,
+                   MatrixView<const double> units, std::span<const double> offset,
+                   std::span<const double> factor, MatrixView<double> out);
+
 }  // namespace axonal

@@ -40,164 +40,105 @@ struct FusedWordProduct {
 };
 #endif
 
-void round_row(const float* row, Index n, float factor, float* words) {
-  const Index half = ceil_div(n, 2);
-  const auto rounded = [&](Index k, Index end) AXONAL_INLINE {
-    const Floats x = Partial<float>(std::min(end - k, kVector)).load(row + k);
-    return nearbyint_as_int(zero_where_nan(x, x * factor));
+void round(MatrixView<const float> rows, float factor, MatrixView<float> words) {
+  const Index n = rows.cols, half = ceil_div(n, 2);
+  const auto round_at = [&](Index i, Index k, auto low, auto high) AXONAL_INLINE {
+    const Integers first = nearbyint_as_int(low.load(rows[i] + k) * factor);
+    const Integers second = nearbyint_as_int(high.load(rows[i] + half + k) * factor);
+    stored((first & 0xffff) | (second << 16)).store_unaligned(words[i] + k);
   };
-  for (Index k = 0; k < half; k += kVector) {
-    stored((rounded(k, half) & 0xffff) | (rounded(half + k, n) << 16)).store_unaligned(words + k);
+  const Index last = (half - 1) / kVector * kVector;
+  const Partial<float> low(half - last), high(n - half - last);
+  for (Index i = 0; i < rows.rows; ++i) {
+    for (Index k = 0; k < last; k += kVector) round_at(i, k, Whole<float>(), Whole<float>());
+    round_at(i, last, low, high);
   }
 }
 
-void round(MatrixView<const float> rows, MatrixView<float> words) {
-  for (Index i = 0; i < rows.rows; ++i) round_row(rows[i], rows.cols, kRoundedLength, words[i]);
-}
-
-/// Rounds each sample at its own scale, and notes its length.
-void round_samples(MatrixView<const float> samples, const ScreenScratch& scratch) {
-  for (Index i = 0; i < samples.rows; ++i) {
-    Floats squares(0);
-    for_each_vector<float>(samples.cols, [&](Index k, auto lanes) {
-      const Floats x = lanes.load(samples[i] + k);
-      squares += zero_where_nan(x, x * x);
-    });
-    scratch.lengths[i] = __builtin_sqrtf(reduce_add(squares) + 1e-12F);
-  }
-  for (Index i = 0; i < samples.rows; ++i) {
-    round_row(samples[i], samples.cols, kRoundedLength / scratch.lengths[i], scratch.words[i]);
-  }
-}
-
-/// Lists each row's NaN cells, padded with the feature of zeros. Returns the longest list's length.
-Index list_missing(MatrixView<const float> samples, MatrixView<std::int32_t> missing) {
-  const auto n = static_cast<std::int32_t>(samples.cols);
-  Index longest = 0;
-  for (Index i = 0; i < samples.rows; ++i) {
-    std::int32_t* list = missing[i];
-    for (Index k = 0; k < n; k += kVector) Integers(n).store_unaligned(list + k);
-    Index count = 0;
-    for (std::int32_t k = 0; k < n; ++k) {
-      list[count] = k;
-      count += __builtin_isnan(samples[i][k]);
-    }
-    list[count] = n;
-    longest = std::max(longest, count);
-  }
-  return longest;
-}
-
-/// Scores a tile of samples, from `row` of the strip, against panel `p`.
-template <int Vectors, class Product>
-AXONAL_INLINE inline void score_tile(const ScreenUnits& units, Index p,
-                                     const ScreenScratch& scratch, Index row, Index n_missing) {
-  const Operand<float> words(scratch.words[row], kScreenRows, units.words.depth,
-                             scratch.words.stride, 1);
-  auto tile = tile_of<float, kScreenRows, Vectors>(words, units.words[p], Product());
-  const float* bias = units.bias + p * kWidth;
-  tile.each([&](Floats& sum, auto i, auto j) AXONAL_INLINE {
-    const Floats step(scratch.lengths[row + i] * (1 / (kRoundedLength * kRoundedLength)));
-    sum = fnma(to_float(bits(sum)), step, Floats::load_aligned(bias + j * kVector));
+/// Scores a tile of units, and sinks them into the lists. Samples lie in the lanes, so each lane
+/// has a list of its own and nothing is reduced across them.
+template <int Rows, class Product>
+AXONAL_INLINE inline void enter_tile(const float* panel, const ScreenUnits& units, Index first,
+                                     float scale, MatrixView<std::int32_t> lists) {
+  Tile<float, Rows, kTileVectors> tile;
+  tile.each([&](Floats& sum, auto i, auto) AXONAL_INLINE {
+    sum = stored(nearbyint_as_int(Floats(units.bias[first + i]) * scale));
   });
-  for (Index m = 0; m < n_missing; ++m) {
-    tile.each([&](Floats& score, auto i, auto j) AXONAL_INLINE {
-      const float* halves = units.halves[p] + scratch.missing[row + i][m] * kWidth;
-      score -= Floats::load_aligned(halves + j * kVector);
+  tile.accumulate(units.words.slice({first, first + Rows}), panel, kWidth, Product());
+  const Integers high_bits(~units.number_mask), number(static_cast<std::int32_t>(first));
+  unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+    Integers entries[Rows];
+    unroll<Rows>([&](auto i) AXONAL_INLINE {
+      entries[i] = (bits(tile.sums[i][j]) & high_bits) | (number + int{i});
     });
-  }
-  const MatrixView<float> scores = scratch.scores, minima = scratch.minima;
-  unroll<kScreenRows>([&](auto i) AXONAL_INLINE {
-    Floats least = tile.sums[i][0];
-    unroll<Vectors>([&](auto j) AXONAL_INLINE {
-      tile.sums[i][j].store_aligned(scores[row + i] + p * kWidth + j * kVector);
-      if constexpr (j > 0) least = min(least, tile.sums[i][j]);
-    });
-    least.store_aligned(minima[row + i] + p * kVector);
+    std::int32_t* place = lists.data + j * kVector;
+    const auto sink = [&]() AXONAL_INLINE {
+      Integers held = Integers::load_aligned(place);
+      unroll<Rows>([&](auto i) AXONAL_INLINE {
+        const Integers lower = min(held, entries[i]);
+        entries[i] = max(held, entries[i]);
+        held = lower;
+      });
+      held.store_aligned(place);
+      place += lists.stride;
+    };
+    sink();
+    for (Index rank = 2; rank < lists.rows; ++rank) sink();
+    sink();  // outside the loop, it drops what it would pass on
   });
 }
 
 template <class Product>
-void score(const ScreenUnits& shared_units, const ScreenScratch& shared_scratch, Index n_rows,
-           Index n_missing) {
-  const ScreenUnits units = shared_units;  // local copies, which vector stores cannot alias
-  const ScreenScratch scratch = shared_scratch;
-  for (Index p = 0; p * kWidth < units.words.count; ++p) {
-    with_constant<kTileVectors>(ceil_div(units.words.units(p).size(), kVector),
-                                [&](auto vectors) AXONAL_INLINE {
-                                  for (Index row = 0; row < n_rows; row += kScreenRows) {
-                                    score_tile<vectors, Product>(units, p, scratch, row, n_missing);
-                                  }
-                                });
+void shortlist_by(const float* panel, const ScreenUnits units, float scale,
+                  MatrixView<std::int32_t> lists) {
+  constexpr int kRows = tile_rows(kTileVectors);
+  const Integers empty(std::numeric_limits<std::int32_t>::max());
+  for (Index rank = 0; rank < lists.rows; ++rank) {
+    unroll<kTileVectors>([&](auto j) { empty.store_aligned(lists[rank] + j * kVector); });
   }
+  Index j = 0;
+  for (; j + kRows <= units.words.rows; j += kRows) {
+    enter_tile<kRows, Product>(panel, units, j, scale, lists);
+  }
+  for (; j < units.words.rows; ++j) enter_tile<1, Product>(panel, units, j, scale, lists);
 }
 
-/// Notes for each sample the highest score that its nearest unit can have.
-void set_thresholds(const ScreenScratch& scratch, Index n_rows, Index n_panels, Index n_features) {
-  // Rounding moves each side by just over half a step in each feature, and floating-point sums,
-  // here and in the exact keys, err by at most an epsilon a term.
-  const auto n = static_cast<float>(n_features);
-  const float rounding = 1.05F * __builtin_sqrtf(n) / kRoundedLength, summing = (n + 8) * 0x1p-23F;
-  const MatrixView<const float> minima = scratch.minima;
-  for (Index row = 0; row < n_rows; row += kScreenRows) {
-    Floats least[kScreenRows];
-    unroll<kScreenRows>([&](auto i) { least[i] = Floats::load_aligned(minima[row + i]); });
-    for (Index p = 1; p < n_panels; ++p) {
-      unroll<kScreenRows>([&](auto i) AXONAL_INLINE {
-        least[i] = min(least[i], Floats::load_aligned(minima[row + i] + p * kVector));
-      });
-    }
-    unroll<kScreenRows>([&](auto i) AXONAL_INLINE {
-      const float length = scratch.lengths[row + i];
-      const float error = rounding * length + summing * (length + 1) * (length + 1);
-      scratch.thresholds[row + i] = reduce_min(least[i]) + 2 * error;
-    });
-  }
-}
-
-/// Lists the units of one sample that score no higher than its threshold.
-AXONAL_INLINE inline Pair* list_candidates(const ScreenScratch& scratch, Index i, Index n_units,
-                                           std::int32_t sample, Index limit, Pair* pairs) {
-  if (!(scratch.thresholds[i] < 1e30F)) return pairs;  // its length overflowed
-  const Floats threshold(scratch.thresholds[i]);
-  const float *minima = scratch.minima[i], *scores = scratch.scores[i];
-  std::int32_t* panels = scratch.panels;
-  Index n_panels = 0;
-  for (std::int32_t p = 0; p * kWidth < n_units; ++p) {
-    panels[n_panels] = p;
-    n_panels += any(Floats::load_aligned(minima + p * kVector) <= threshold);
-  }
-  Pair* end = pairs;
-  for (Index k = 0; k < n_panels; ++k) {
-    const std::int32_t first = panels[k] * kWidth;
-    std::uint64_t close = 0;
-    unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
-      const Floats some = Floats::load_aligned(scores + first + j * kVector);
-      close |= (some <= threshold).mask() << (j * kVector);
-    });
-    for (; close; close &= close - 1) *end++ = {sample, first + __builtin_ctzll(close)};
-    if (end - pairs > limit) return pairs;
-  }
-  return end;
-}
-
-Index candidates(MatrixView<const float> samples, bool gaps, const ScreenUnits& units,
-                 const ScreenScratch& scratch, Index limit, Pair* pairs) {
-  auto* score_strip = score<WordProduct>;
+void shortlist(const float* panel, const ScreenUnits& units, float scale,
+               MatrixView<std::int32_t> lists) {
 #if defined(__AVX512F__)
-  if (__builtin_cpu_supports("avx512vnni")) score_strip = score<FusedWordProduct>;
-#endif
-  Pair* end = pairs;
-  for (Index first = 0; first < samples.rows; first += scratch.words.rows) {
-    const auto strip = samples.slice({first, std::min(first + scratch.words.rows, samples.rows)});
-    round_samples(strip, scratch);
-    score_strip(units, scratch, strip.rows, gaps ? list_missing(strip, scratch.missing) : 0);
-    set_thresholds(scratch, strip.rows, ceil_div(units.words.count, kWidth), samples.cols);
-    for (Index i = 0; i < strip.rows; ++i) {
-      end = list_candidates(scratch, i, units.words.count, first + i, limit, end);
-    }
+  if (__builtin_cpu_supports("avx512vnni")) {
+    return shortlist_by<FusedWordProduct>(panel, units, scale, lists);
   }
-  return end - pairs;
+#endif
+  shortlist_by<WordProduct>(panel, units, scale, lists);
+}
+
+void squares(MatrixView<const float> rows, float* squares) {
+  for (Index first = 0; first < rows.rows; first += kVector) {
+    const auto some = rows.slice({first, std::min(first + kVector, rows.rows)});
+    Floats sums[kVector];
+    unroll<kVector>([&](auto i) AXONAL_INLINE { sums[i] = Floats(0); });
+    for_each_vector<float>(rows.cols, [&](Index k, auto lanes) AXONAL_INLINE {
+      unroll<kVector>([&](auto i) AXONAL_INLINE {
+        const Floats x = lanes.load(some[std::min<Index>(i, some.rows - 1)] + k);
+        sums[i] = fma(x, x, sums[i]);
+      });
+    });
+    transpose<float>(sums);
+    unroll<kVector - 1>([&](auto i) AXONAL_INLINE { sums[0] += sums[i + 1]; });
+    Partial<float>(some.rows).store(squares + first, sums[0]);
+  }
+}
+
+void mark_gaps(MatrixView<float> rows, float mark) {
+  const Index n = rows.cols / 2;
+  for (Index i = 0; i < rows.rows; ++i) {
+    for_each_vector<float>(n, [&](Index k, auto lanes) {
+      const Floats x = lanes.load(rows[i] + k);
+      lanes.store(rows[i] + k, zero_where_nan(x, x));
+      lanes.store(rows[i] + n + k, select(isnan(x), Floats(mark), Floats(0)));
+    });
+  }
 }
 
 template <class T>
@@ -216,7 +157,11 @@ constexpr bool kPays = true;
 constexpr bool kPays = false;
 #endif
 
-constexpr Screening screening{.pays = kPays, .round = round, .candidates = candidates};
+constexpr Screening screening{.pays = kPays,
+                              .round = round,
+                              .shortlist = shortlist,
+                              .squares = squares,
+                              .mark_gaps = mark_gaps};
 
 template <class T>
 constexpr Centring<T> centring{.centre = centre<T>};

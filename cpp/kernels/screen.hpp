@@ -1,4 +1,4 @@
-// A quick first look for the Euclidean winner, in 16-bit integers. `distance/screen.hpp` gives the
+// A quick first look for the nearest units, in 16-bit integers. `distance/screen.hpp` gives the
 // mathematics.
 #pragma once
 
@@ -6,42 +6,34 @@
 
 namespace axonal::kernels {
 
-/// Rows are rounded after scaling to this length, so that any dot product fits in 32 bits.
+/// Rows are rounded after scaling to at most this length, so that a dot product fits in 31 bits.
 inline constexpr float kRoundedLength = 32700;
 
-/// A tile's rows. Scratch matrices have a multiple of it.
-inline constexpr Index kScreenRows = 6;
-
-/// Units within the unit ball, as the screen reads them. A *word* holds two rounded features, k and
-/// k + ceil(d / 2), and is stored as a float's bits.
+/// A *word* holds two rounded features, k and k + ceil(d / 2), and is stored as a float's bits.
 struct ScreenUnits {
-  Panels<const float> words;
-  Panels<const float> halves;  ///< w_k^2 / 2, then a feature of zeros; read for gaps only.
-  const float* bias;           ///< |w|^2 / 2, and infinity for the padding.
-};
-
-/// Working memory for a strip of samples.
-struct ScreenScratch {
-  MatrixView<float> words;           ///< (strip, d)
-  MatrixView<float> scores;          ///< (strip, padded units)
-  MatrixView<float> minima;          ///< (strip, padded units): one vector a panel
-  MatrixView<std::int32_t> missing;  ///< (strip, d + 1)
-  float *lengths, *thresholds;       ///< (strip)
-  std::int32_t* panels;              ///< (panels + 1)
+  MatrixView<const float> words;
+  const float* bias;
+  std::int32_t number_mask;  ///< Low bits, enough to hold a unit's number.
 };
 
 struct Screening {
   /// Whether this target multiplies pairs of 16-bit integers in one instruction.
   bool pays;
 
-  /// Rounds each row, times `kRoundedLength`, into words.
-  void (*round)(MatrixView<const float> rows, MatrixView<float> words);
+  /// Rounds rows * factor into words. It may write up to the end of a row's last cache line.
+  void (*round)(MatrixView<const float> rows, float factor, MatrixView<float> words);
 
-  /// Lists, by sample and then by unit, every unit that could be a sample's nearest, and returns
-  /// the number of pairs. A sample with more than `limit` gets none. `pairs` has room for
-  /// samples.rows * limit + panel_width.
-  Index (*candidates)(MatrixView<const float> samples, bool gaps, const ScreenUnits& units,
-                      const ScreenScratch& scratch, Index limit, Pair* pairs);
+  /// For each sample of a panel of words, the lowest few scores scale * bias[j] + x . words[j] in
+  /// ascending order, each with j in place of its low bits. lists: (ranks > 1, panel_width).
+  void (*shortlist)(const float* panel, const ScreenUnits& units, float scale,
+                    MatrixView<std::int32_t> lists);
+
+  /// squares[i] = |rows[i]|^2
+  void (*squares)(MatrixView<const float> rows, float* squares);
+
+  /// Zeroes the NaN cells of each row's first half. The second half gets `mark` in their places,
+  /// and zero elsewhere.
+  void (*mark_gaps)(MatrixView<float> rows, float mark);
 };
 
 template <class T>

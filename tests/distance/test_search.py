@@ -28,13 +28,23 @@ def assert_close(actual, expected, dtype):
     assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
-def assert_search_is_plain(space, samples, units):
-    """The winners and their distances are those of the full table, to the bit."""
-    table = space.pairwise(samples, units)
-    winners, distances = space.nearest(samples, units)
-    assert_array_equal(distances[:, 0], table.min(axis=1))
-    assert_array_equal(distances, np.take_along_axis(table, winners, axis=1))
-    assert_array_equal(winners[:, 0], space.nearest(samples, units, min(2, len(units)))[0][:, 0])
+def assert_search_is_plain(space, samples, units, counts=(1, 2)):
+    """Winners and distances are, to the bit, those picked from the full table of distances.
+
+    A search among a few rows for three or more units makes that table, and picks before it rounds.
+    """
+    count = min(max(*counts, 3), len(units))
+    parts = (samples.take(slice(i, i + 200)) for i in range(0, len(samples), 200))
+    plain = [
+        np.vstack(x) for x in zip(*(space.nearest(x, units, count) for x in parts), strict=True)
+    ]
+    table = space.pairwise(samples.take(slice(200)), units)
+    assert_array_equal(plain[1][:200], np.sort(table)[:, :count])
+    assert_array_equal(plain[1][:200], np.take_along_axis(table, plain[0][:200], axis=1))
+    for wanted in counts:
+        found = space.nearest(samples, units, min(wanted, len(units)))
+        for part, expected in zip(found, plain, strict=True):
+            assert_array_equal(part, expected[:, :wanted])
 
 
 @pytest.mark.parametrize("metric", METRICS, ids=metric_id)
@@ -72,6 +82,7 @@ def hard_cases(rng, n, k, d):
     X, units = rng.normal(size=(n, d)), rng.normal(size=(k, d))
     yield "random", X, units
     yield "gaps", with_gaps(X, rng), units
+    yield "rare gaps", np.where(rng.random((n, 1)) < 0.02, with_gaps(X, rng), X), units
     yield "ties", rng.integers(0, 2, (n, d)) * 1.0, rng.integers(0, 2, (k, d)) * 1.0
     yield "close units", X, np.outer(np.linspace(-1, 1, k), units[0]) + 1e-4 * units
     yield "near twins", X, np.repeat(units[: k // 3], 3, axis=0) + 1e-6 * units[: k // 3 * 3]
@@ -81,12 +92,36 @@ def hard_cases(rng, n, k, d):
     yield "on the axes", 5 * np.eye(d)[rng.integers(0, d, n)], np.vstack([5 * np.eye(d), units])
 
 
-@pytest.mark.parametrize("shape", [(2050, 401, 16), (2111, 131, 77)], ids=str)
+@pytest.mark.parametrize("shape", [(601, 401, 16), (333, 131, 77)], ids=str)
 def test_the_screen_changes_no_winner(shape, target, dtype, rng):
-    """The shapes are just large enough for a screen."""
+    """The shapes are large enough for a screen."""
     for _, X, units in hard_cases(rng, *shape):
         for metric in (EUCLIDEAN, Metric("cosine")):
-            assert_search_is_plain(*prepared(X, metric, dtype), units)
+            assert_search_is_plain(*prepared(X, metric, dtype), units, (1, 2, 7))
+
+
+def flat_cases(rng, n, k, d):
+    """(name, rows, units) whose units lie near a few directions, and that strain the bound."""
+    axes = np.linalg.qr(rng.normal(size=(d, d)))[0]
+    flat, noise = rng.normal(size=(k, 9)) @ axes[:9], rng.normal(size=(k, d))
+    X = rng.normal(size=(n, d)) + 1e9
+    yield "flat", X, flat + 1e9
+    yield "gaps", with_gaps(X, rng, 0.05), noise[:, :3] @ axes[:3] + 1e9
+    yield "fading", X, noise * 0.8 ** np.arange(d) @ axes + 1e9
+    # Twins differ only off the plane, so what the subspace leaves out decides.
+    twins = np.repeat(flat[::2], 2, axis=0) + 0.02 * noise
+    yield "twins", twins[rng.integers(0, k, n)] + 0.01 * rng.normal(size=(n, d)), twins
+    yield "rows on units", twins[rng.integers(0, k, n)], twins
+    whole = rng.integers(-2, 3, (k, 6)) @ rng.integers(-1, 2, (6, d)) * 1.0
+    yield "ties", (whole[rng.integers(0, k, n)] + whole[rng.integers(0, k, n)]) / 2, whole
+
+
+def test_a_subspace_changes_no_winner(target, rng):
+    """On one thread, the shape is just large enough for a subspace to be sought."""
+    with threadpool_limits(1, user_api="openmp"):
+        for name, X, units in flat_cases(rng, 3400, 160, 130):
+            dtype = np.float64 if name == "twins" else np.float32
+            assert_search_is_plain(*prepared(X, EUCLIDEAN, dtype), units)
 
 
 @given(st.integers(1, 300), st.integers(1, 400), st.integers(1, 70), st.integers(0, 2**32))
