@@ -77,13 +77,24 @@ void MovingUnits<T>::keys(const Batch<T>& batch, Index i, Range panels, T* keys)
 }
 
 template <class T>
-void MovingUnits<T>::pull(const Batch<T>& batch, Index i, Range panels, const T* rates) {
+void MovingUnits<T>::pull(const Batch<T>& batch, Index i, Range panels, const T* rates,
+                          T* next_keys) {
+  const auto& kernel = kernels::get<kernels::Competition<T>>();
+  const Index first = panels.begin * this->panels().width;
+  const bool has_next = i + 1 < batch.size();
+  const Key key = batch.key();
+  if (has_next && key.kind == Key::Kind::squares && !key.gaps && !measure_.embeds() &&
+      actual_.bounds.empty()) {
+    return kernel.pull_and_measure(batch.values(i), rates + first, batch.rate(i),
+                                   actual_.units.panels().slice(panels), batch.values(i + 1),
+                                   next_keys + first, i % 2 == 0);
+  }
   each_copy(batch, i, [&](Copy& copy, const T* sample) {
-    const auto units = copy.units.panels().slice(panels);
-    kernels::get<kernels::Competition<T>>().pull(
-        sample, rates + panels.begin * units.width, batch.rate(i),
-        copy.bounds.empty() ? nullptr : copy.bounds.data(), units);
+    kernel.pull(sample, rates + first, batch.rate(i),
+                copy.bounds.empty() ? nullptr : copy.bounds.data(),
+                copy.units.panels().slice(panels));
   });
+  if (has_next) keys(batch, i + 1, panels, next_keys);
 }
 
 template <class T>

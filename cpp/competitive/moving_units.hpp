@@ -68,8 +68,9 @@ class MovingUnits {
   /// keys[j] = key(sample i, unit j), for the units of some panels.
   void keys(const Batch<T>& batch, Index i, Range panels, T* keys) const;
 
-  /// Moves each unit j of some panels by rates[j] times sample i's rate.
-  void pull(const Batch<T>& batch, Index i, Range panels, const T* rates);
+  /// Moves each unit j of some panels by rates[j] times sample i's rate. Then it takes their `keys`
+  /// from the batch's next sample, if there is one. Both vectors cover the padding too.
+  void pull(const Batch<T>& batch, Index i, Range panels, const T* rates, T* keys);
 
   /// Moves one unit by `rate` of the way to sample i; away from it if that is negative.
   void move(const Batch<T>& batch, Index i, Index unit, T rate);

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "competitive/online.hpp"
+#include "kernels/competition.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal {
@@ -28,10 +29,14 @@ class RowRates {
   void fill(Index winner, Range units, T* rates) const {
     const Index from = winner / h_.cols, left = winner % h_.cols * h_.step;
     const Index shift = h_.step - 1;  // of bits: the step is 1 or 2
-    for (Index to = units.begin / h_.cols; to * h_.cols < units.end; ++to) {
-      const Index column = h_.column(from, to) - left;
+    const Range rows{units.begin / h_.cols, ceil_div(units.end, h_.cols)};
+    // Grid rows that are a step apart have the same shift, so they are evenly spaced in the table.
+    for (Index to = rows.begin; to < std::min(rows.begin + h_.step, rows.end); ++to) {
+      const Index column = h_.column(from, to) - left, n = (rows.end - to + shift) >> shift;
       const T* values = table_[h_.row(from, to) * h_.step + (column & shift)] + (column >> shift);
-      std::copy_n(values, h_.cols, rates + to * h_.cols);
+      kernels::get<kernels::Competition<T>>().copy_rates(
+          {values, n, h_.cols, h_.step * h_.step * table_.view().stride},
+          {rates + to * h_.cols, n, h_.cols, h_.step * h_.cols});
     }
   }
 
@@ -53,14 +58,14 @@ struct alignas(kCacheLine) Nominee {
 template <class T>
 double train_map(const Visits& visits, const WeightedMetric& metric, const Stencil& h,
                  MatrixView<const double> bounds, MatrixView<double> units) {
-  constexpr Index kBatch = 8;
+  constexpr Index kBatch = 16;
   MovingUnits<T> moving(visits.table, units, metric, bounds);
   const RowRates<T> row_rates(h);
   const Index n_visits = std::ssize(visits.order), width = moving.panels().width;
   const int n_threads = max_threads();
   std::vector<Batch<T>> batches(n_threads, Batch<T>(visits, moving.measure(), kBatch));
   Matrix<T> rates(n_threads, round_up(units.rows, width));
-  Buffer<T> keys(units.rows);
+  Buffer<T> keys(round_up(units.rows, width));
   std::vector<Nominee<T>> nominees(2 * n_threads);  // for even and odd samples
   double total = 0;
 
@@ -69,11 +74,11 @@ double train_map(const Visits& visits, const WeightedMetric& metric, const Stenc
     batch.read(Range{0, n_visits}.block(step, kBatch));
     const Range panels = team.share(moving.panels().size());
     const Range own{panels.begin * width, std::min(panels.end * width, units.rows)};
+    moving.keys(batch, 0, panels, keys.data());
     for (Index i = 0; i < batch.size(); ++i) {
       const std::span ballot(&nominees[i % 2 * n_threads], team.size());
       Nominee<T> nominee{std::numeric_limits<T>::infinity(), 0};
       if (panels.size() > 0) {
-        moving.keys(batch, i, panels, keys.data());
         nominee.unit = own.begin + distance_kernels<T>().argmin(&keys[own.begin], own.size());
         nominee.key = keys[nominee.unit];
       }
@@ -82,13 +87,12 @@ double train_map(const Visits& visits, const WeightedMetric& metric, const Stenc
       const Nominee<T> winner = *std::ranges::min_element(ballot, {}, &Nominee<T>::key);
       batch.record(i, winner.key);
       row_rates.fill(winner.unit, own, rates[team.rank()]);
-      moving.pull(batch, i, panels, rates[team.rank()]);
+      moving.pull(batch, i, panels, rates[team.rank()], keys.data());
     }
     if (team.rank() == 0) total += batch.total_distance();
   };
-  // A vector of weights is loaded twice and stored once, which takes as long as 6 operations a
-  // lane.
-  run_steps(ceil_div(n_visits, kBatch), 6.0 * kBatch * units.rows * units.cols, run_batch);
+  // Half of the operations: a team meets after every sample, so it needs more work than usual.
+  run_steps(ceil_div(n_visits, kBatch), 3.0 * kBatch * units.rows * units.cols, run_batch);
   moving.store(visits.table, units);
   return total;
 }

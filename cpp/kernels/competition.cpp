@@ -45,16 +45,23 @@ void add_to_winners(MatrixView<const T> rows, const Index* winners, const double
   }
 }
 
+/// Loads a panel's rates, and returns whether any unit moves.
+template <class T>
+AXONAL_INLINE inline bool load_rates(const T* rates, T factor, Vec<T> (&rate)[kTileVectors]) {
+  Vec<T> any_rate(0);
+  unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+    rate[j] = min(factor * Whole<T>().load(rates + j * kLanes<T>), Vec<T>(1));
+    any_rate |= rate[j];
+  });
+  return !all(any_rate == Vec<T>(0));
+}
+
 template <class T, bool Bounded>
 void pull_panels(const T* sample, const T* rates, T factor, const T* bounds, Panels<T> units) {
   using V = Vec<T>;
   for (Index p = 0; p * kPanelWidth<T> < units.count; ++p) {
-    V rate[kTileVectors], any_rate(0);
-    unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
-      rate[j] = min(factor * V::load_unaligned(rates + p * kPanelWidth<T> + j * kLanes<T>), V(1));
-      any_rate |= rate[j];
-    });
-    if (all(any_rate == V(0))) continue;
+    V rate[kTileVectors];
+    if (!load_rates(rates + p * kPanelWidth<T>, factor, rate)) continue;
     T* feature = units[p];
     for (Index k = 0; k < units.depth; ++k, feature += kPanelWidth<T>) {
       if (__builtin_isnan(sample[k])) continue;
@@ -77,7 +84,49 @@ void pull(const T* sample, const T* rates, T factor, const T* bounds, Panels<T> 
 }
 
 template <class T>
-constexpr Competition<T> table{.add_to_winners = add_to_winners<T>, .pull = pull<T>};
+void copy_rates(MatrixView<const T> from, MatrixView<T> to) {
+  const Index last = from.cols - kLanes<T>;
+  const auto copy_column = [&](Index j, auto lanes) AXONAL_INLINE {
+    for (Index i = 0; i < from.rows; ++i) lanes.store(to[i] + j, lanes.load(from[i] + j));
+  };
+  if (last < 0) return copy_column(0, Partial<T>(from.cols));
+  for (Index j = 0; j < last; j += kLanes<T>) copy_column(j, Whole<T>());
+  copy_column(last, Whole<T>());
+}
+
+template <class T>
+void pull_and_measure(const T* sample, const T* rates, T factor, Panels<T> units, const T* next,
+                      T* keys, bool backward) {
+  using V = Vec<T>;
+  const Index n_panels = ceil_div(units.count, kPanelWidth<T>);
+  for (Index i = 0; i < n_panels; ++i) {
+    const Index p = backward ? n_panels - 1 - i : i;
+    V rate[kTileVectors], sums[kTileVectors];
+    unroll<kTileVectors>([&](auto j) AXONAL_INLINE { sums[j] = V(0); });
+    const auto pass = [&](auto moves) AXONAL_INLINE {
+      T* feature = units[p];
+      for (Index k = 0; k < units.depth; ++k, feature += kPanelWidth<T>) {
+        const V x(sample[k]), y(next[k]);
+        unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+          V w = V::load_aligned(feature + j * kLanes<T>);
+          if constexpr (moves) (w = fma(rate[j], x - w, w)).store_aligned(feature + j * kLanes<T>);
+          sums[j] = fma(w - y, w - y, sums[j]);
+        });
+      }
+    };
+    load_rates(rates + p * kPanelWidth<T>, factor, rate) ? pass(std::true_type())
+                                                         : pass(std::false_type());
+    unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+      sums[j].store_unaligned(keys + p * kPanelWidth<T> + j * kLanes<T>);
+    });
+  }
+}
+
+template <class T>
+constexpr Competition<T> table{.add_to_winners = add_to_winners<T>,
+                               .pull = pull<T>,
+                               .copy_rates = copy_rates<T>,
+                               .pull_and_measure = pull_and_measure<T>};
 
 }  // namespace
 

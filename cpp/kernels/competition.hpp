@@ -24,6 +24,15 @@ struct Competition {
   /// padding too. A pull stops at the sample. If `bounds`, (2, features), is not null, then a push
   /// stops at those lowest and highest values.
   void (*pull)(const T* sample, const T* rates, T factor, const T* bounds, Panels<T> units);
+
+  /// to = from, for many short rows.
+  void (*copy_rates)(MatrixView<const T> from, MatrixView<T> to);
+
+  /// `pull` without bounds, and in the same pass the sums of squares from the moved units to
+  /// `next`, padding included. Neither sample has gaps. Going `backward` every other time finds the
+  /// panels that were used last still in cache.
+  void (*pull_and_measure)(const T* sample, const T* rates, T factor, Panels<T> units,
+                           const T* next, T* keys, bool backward);
 };
 
 }  // namespace kernels
