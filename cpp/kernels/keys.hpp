@@ -58,7 +58,8 @@ struct AngleKeys {
   }
 };
 
-/// Samples on the left. With m = max |d|, the key is p log m + log(sum (|d| / m)^p).
+/// Samples on the left, and p other than 1. With m = max |d|, the key is p log m + log(sum (|d| /
+/// m)^p).
 struct PowerKeys {
   double p;
 
@@ -66,27 +67,45 @@ struct PowerKeys {
   AXONAL_INLINE auto tile(const Operand<T>& left, const T* panel) const {
     auto keys =
         DifferenceKeys<Key::Kind::maximum, Gaps::left>().tile<T, Rows, Vectors>(left, panel);
-    keys.each([&](Vec<T>& largest, auto i, auto j) AXONAL_INLINE {
-      largest = key(left.at(i, 0), panel + j * kLanes<T>, left.cols, largest);
-    });
+    for (Index i = 0; i < Rows; ++i) row_keys(left.at(i, 0), panel, left.cols, keys.sums[i]);
     return keys;
   }
 
  private:
-  template <class T>
-  __attribute__((noinline)) Vec<T> key(const T* x, const T* w, Index n, Vec<T> largest) const {
+  /// Turns each m into its key. Small multiples of a half need only products and a root.
+  template <class T, int Vectors>
+  __attribute__((noinline)) void row_keys(const T* x, const T* w, Index n,
+                                          Vec<T> (&largest)[Vectors]) const {
     using V = Vec<T>;
-    const V shrink = V(1) / max(largest, V(std::numeric_limits<T>::min())), exponent(p);
-    const int whole = p <= 8 && p == static_cast<int>(p) ? static_cast<int>(p) : 0;
-    V sum(0);
-    for (Index k = 0; k < n; ++k) {
-      const V d = V::load_unaligned(w + k * kPanelWidth<T>) - x[k];
-      const V base = zero_where_nan(d, abs(d) * shrink);
-      V term = whole ? base : exp(exponent * log(base));
-      for (int i = 1; i < whole; ++i) term *= base;
-      sum += term;
+    const V exponent(p);
+    const int halves = p <= 8 && 2 * p == static_cast<int>(2 * p) ? static_cast<int>(2 * p) : 0;
+    const auto each = [](const auto& body) AXONAL_INLINE { unroll<Vectors>(body); };
+    V shrink[Vectors], sum[Vectors];
+    each([&](auto j) AXONAL_INLINE {
+      shrink[j] = V(1) / max(largest[j], V(std::numeric_limits<T>::min()));
+      sum[j] = V(0);
+    });
+    const auto add_terms = [&](int n_products, const auto& first_factor) AXONAL_INLINE {
+      for (Index k = 0; k < n; ++k) {
+        V base[Vectors], term[Vectors];
+        each([&](auto j) AXONAL_INLINE {
+          const V d = V::load_unaligned(w + k * kPanelWidth<T> + j * kLanes<T>) - x[k];
+          base[j] = zero_where_nan(d, abs(d) * shrink[j]);
+          term[j] = first_factor(base[j]);
+        });
+        for (int i = 0; i < n_products; ++i)
+          each([&](auto j) AXONAL_INLINE { term[j] *= base[j]; });
+        each([&](auto j) AXONAL_INLINE { sum[j] += term[j]; });
+      }
+    };
+    if (halves == 0) {
+      add_terms(0, [&](V base) AXONAL_INLINE { return exp(exponent * log(base)); });
+    } else if (halves % 2 == 1) {
+      add_terms(halves / 2, [](V base) AXONAL_INLINE { return sqrt(base); });
+    } else {
+      add_terms(halves / 2 - 2, [](V base) AXONAL_INLINE { return base * base; });
     }
-    return fma(exponent, log(largest), log(sum));
+    each([&](auto j) AXONAL_INLINE { largest[j] = fma(exponent, log(largest[j]), log(sum[j])); });
   }
 };
 

@@ -13,6 +13,7 @@ METRICS = [
     Metric("power", 3, 2),
     Metric("power", 0.5, 1),
     Metric("power", 2, 3),
+    Metric("power", 1.7, 1),
 ]
 
 
