@@ -1,6 +1,7 @@
 #include "bindings/distance.hpp"
 #include "competitive/inhibition.hpp"
 #include "competitive/online.hpp"
+#include "competitive/stars.hpp"
 
 namespace axonal::bindings {
 namespace {
@@ -82,6 +83,24 @@ Array<Index> inhibited(Array<double> activations, double epsilon) {
   return steps;
 }
 
+std::optional<Array<Index>> leaders(const Table& activations) {
+  require(activations.cols() > 0, "there must be at least one unit");
+  Array<Index> result(activations.rows());
+  Index* out = result.mutable_data();
+  if (!compute([&] { return find_leaders(activations, out); })) return std::nullopt;
+  return result;
+}
+
+py::tuple taught(const Table& activities, const Table& patterns, const OptionalArray& sample_weight,
+                 double rate) {
+  const Index n = patterns.rows(), k = activities.cols(), d = patterns.cols();
+  require(n > 0 && k > 0 && d > 0 && activities.rows() == n,
+          "there must be an activity for each pattern");
+  const double* weights = optional_data(sample_weight, n);
+  Lesson lesson = compute([&] { return teach_stars(activities, patterns, weights, rate); });
+  return py::make_tuple(adopt(lesson.by_unit, {Lesson::count, k}), adopt(lesson.sums, {k, d}));
+}
+
 }  // namespace
 
 void bind_competitive(py::module_& m) {
@@ -98,6 +117,9 @@ void bind_competitive(py::module_& m) {
         "row_classes"_a.noconvert(), "unit_classes"_a.noconvert(), "pairs"_a, "window"_a,
         "epsilon"_a);
   m.def("inhibit", &inhibited, "activations"_a.noconvert(), "epsilon"_a);
+  m.def("find_leaders", &leaders, "activations"_a);
+  m.def("teach_stars", &taught, "activities"_a, "patterns"_a, "sample_weight"_a.noconvert(),
+        "rate"_a);
 }
 
 }  // namespace axonal::bindings

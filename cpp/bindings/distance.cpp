@@ -43,13 +43,6 @@ void pairwise(const Table& table, const Array<double>& units, const Ruler& ruler
   });
 }
 
-/// Hands a buffer over to NumPy without a copy.
-Array<double> adopt(Buffer<double>& buffer, const std::vector<Index>& shape) {
-  auto* owned = new Buffer<double>(std::move(buffer));
-  const py::capsule owner(owned, [](void* data) { delete static_cast<Buffer<double>*>(data); });
-  return Array<double>(shape, owned->data(), owner);
-}
-
 py::tuple totals(const Table& table, const Array<double>& units, const Ruler& ruler,
                  const std::optional<Array<double>>& sample_weight) {
   const auto weights = matrix(units);
@@ -62,6 +55,21 @@ py::tuple totals(const Table& table, const Array<double>& units, const Ruler& ru
       sums.missing.empty() ? std::nullopt : std::optional(adopt(sums.missing, shape));
   return py::make_tuple(adopt(sums.weight, {weights.rows}), adopt(sums.sums, shape), missing,
                         sums.distance);
+}
+
+Array<double> means(const Array<double>& sums, const Array<double>& weight,
+                    const Array<double>& units, const Array<double>& offset,
+                    const Array<double>& factor) {
+  const auto from = matrix(sums), weights = matrix(weight), before = matrix(units);
+  require(before.rows == from.rows && before.cols == from.cols && weights.rows == from.rows &&
+              (weights.cols == 1 || weights.cols == from.cols) && offset.size() == from.cols &&
+              factor.size() == from.cols,
+          "the sums, their weights and the units have different shapes");
+  Array<double> result({from.rows, from.cols});
+  const auto out = mutable_matrix(result);
+  const auto offsets = span(offset), factors = span(factor);
+  compute([&] { move_to_means(from, weights, before, offsets, factors, out); });
+  return result;
 }
 
 Array<Index> seeds(const Array<float>& rows, Index count, std::uint64_t seed) {
@@ -97,6 +105,8 @@ void bind_distance(py::module_& m) {
         "factor"_a, "out"_a.noconvert());
   m.def("totals_by_winner", &totals, "table"_a, "units"_a.noconvert(), "ruler"_a,
         "sample_weight"_a.noconvert());
+  m.def("unit_means", &means, "sums"_a.noconvert(), "weight"_a.noconvert(), "units"_a.noconvert(),
+        "offset"_a.noconvert(), "factor"_a.noconvert());
   m.def("spread_seeds", &seeds, "rows"_a.noconvert(), "count"_a, "seed"_a);
 }
 

@@ -1,9 +1,11 @@
 #include "competitive/inhibition.hpp"
 
+#include <atomic>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
-#include "runtime/memory.hpp"
+#include "distance/measure.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal {
@@ -47,6 +49,27 @@ void inhibit(MatrixView<double> activations, double epsilon, Index* steps) {
           inhibit_row(activations.row(i), epsilon, scratch[2 * thread], scratch[2 * thread + 1]);
     }
   });
+}
+
+bool find_leaders(const Table& activations, Index* leaders) {
+  const Index n = activations.cols();
+  const Index block = std::clamp<Index>(activations.rows(), 1, activations.block_rows<double>());
+  const int n_threads = threads_for(60.0 * activations.rows() * n);
+  Matrix<double> scratch(n_threads, block * n);
+  std::atomic<bool> negative = false;
+  parallel_blocks(activations.rows(), block, n_threads, [&](Range rows, int thread) {
+    const auto values = as_matrix(scratch[thread], rows.size(), n);
+    activations.read(rows.begin, values);
+    // Turned over, the largest is the first smallest, and a negative one has no sign bit.
+    std::uint64_t signs = ~std::uint64_t{0};
+    for (double& a : std::span(values.data, rows.size() * n)) {
+      signs &= std::bit_cast<std::uint64_t>(a = -(a + 0));
+    }
+    if (signs >> 63 == 0) negative = true;
+    const auto argmin = distance_kernels<double>().argmin;
+    for (Index i = 0; i < rows.size(); ++i) leaders[rows.begin + i] = argmin(values[i], n);
+  });
+  return !negative;
 }
 
 }  // namespace axonal

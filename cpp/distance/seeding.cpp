@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <tuple>
 
 #include "runtime/interrupt.hpp"
 #include "runtime/random.hpp"
@@ -13,19 +12,6 @@ namespace {
 
 /// Rows whose total is kept, so that a draw need not add up every row.
 constexpr Index kRun = 64;
-
-/// gaps = min(gaps, earlier), for whole runs. Returns the total, and each run's in `totals`.
-double narrow(float* __restrict gaps, const float* __restrict earlier, std::span<double> totals) {
-  double total = 0;
-  for (double& run_total : totals) {
-    float lanes[8] = {};  // independent sums, which the compiler can vectorise
-    for (Index i = 0; i < kRun; i += 8, gaps += 8, earlier += 8) {
-      for (int j = 0; j < 8; ++j) lanes[j] += gaps[j] = std::min(gaps[j], earlier[j]);
-    }
-    total += run_total = std::reduce(lanes, lanes + 8);
-  }
-  return total;
-}
 
 /// The place at which the running sum of `values` passes `goal`, which keeps what is left over.
 template <class T>
@@ -43,10 +29,11 @@ void spread_seeds(MatrixView<const float> rows, std::uint64_t seed, std::span<In
   const PackedUnits<float> packed(rows);
   Random random(seed, 0);
   Matrix<float> trials(n_trials, rows.cols), trial_gaps(n_trials, n_runs * kRun);
-  Matrix<double> trial_totals(n_trials, n_runs);
   std::vector<float> gaps(n_runs * kRun, std::numeric_limits<float>::infinity());
   std::vector<double> totals(n_runs);
   std::vector<Index> drawn(n_trials);
+  std::vector<float> left(n_trials);
+  const auto sum_of_lower = distance_kernels<float>().sum_of_lower;
   double total = 0;
 
   const auto draw = [&] {
@@ -60,14 +47,17 @@ void spread_seeds(MatrixView<const float> rows, std::uint64_t seed, std::span<In
     for (Index t = 0; t < n_trials; ++t) std::ranges::copy(rows.row(drawn[t] = draw()), trials[t]);
     distance_kernels<float>().keys({}, trials.view(), packed.panels(),
                                    trial_gaps.view().columns({0, n}));
-    Index best = 0;
     for (Index t = 0; t < n_trials; ++t) {
-      const double trial_total = narrow(trial_gaps[t], gaps.data(), trial_totals.view().row(t));
-      if (t == 0 || trial_total < total) std::tie(best, total) = std::pair(t, trial_total);
+      left[t] = sum_of_lower(trial_gaps[t], gaps.data(), std::ssize(gaps));
     }
+    const Index best = std::ranges::min_element(left) - left.begin();
     pick = drawn[best];
-    std::ranges::copy(trial_gaps.view().row(best), gaps.begin());
-    std::ranges::copy(trial_totals.view().row(best), totals.begin());
+    std::ranges::transform(gaps, trial_gaps.view().row(best), gaps.begin(),
+                           [](float a, float b) { return std::min(a, b); });
+    for (Index run = 0; run < n_runs; ++run) {
+      totals[run] = sum_of_lower(&gaps[run * kRun], &gaps[run * kRun], kRun);
+    }
+    total = std::reduce(totals.begin(), totals.end());
   }
 }
 

@@ -184,6 +184,19 @@ Index argmin(const T* keys, Index n) {
 }
 
 template <class T>
+T sum_of_lower(const T* a, const T* b, Index n) {
+  Vec<T> sum(0);
+  for (Index i = 0; i < n; i += kPanelWidth<T>) {
+    Vec<T> part(0);
+    unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+      part += min(Whole<T>().load(a + i + j * kLanes<T>), Whole<T>().load(b + i + j * kLanes<T>));
+    });
+    sum += part;
+  }
+  return reduce_add(sum);
+}
+
+template <class T>
 bool finish(Metric metric, Key::Kind kind, MatrixView<T> keys) {
   using V = Vec<T>;
   if (keys.stride == keys.cols) keys = as_matrix(keys.data, 1, keys.rows * keys.cols);
@@ -248,6 +261,7 @@ constexpr Distances<T> table{.panel_width = kPanelWidth<T>,
                              .pair_squares = pair_squares<T>,
                              .sparse_squares = sparse_squares<T>,
                              .argmin = argmin<T>,
+                             .sum_of_lower = sum_of_lower<T>,
                              .finish = finish<T>,
                              .normalise = normalise<T>,
                              .observed = observed<T>};

@@ -68,6 +68,9 @@ struct Distances {
   /// The place of the first smallest of n > 0 keys.
   Index (*argmin)(const T* keys, Index n);
 
+  /// The sum of min(a[i], b[i]). n is a multiple of the panel's width.
+  T (*sum_of_lower)(const T* a, const T* b, Index n);
+
   /// Turns keys into the metric's distances. Returns whether all are finite.
   bool (*finish)(Metric, Key::Kind, MatrixView<T> keys);
 

@@ -10,18 +10,16 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import axonal as ax
-from axonal.competitive import stars
 from tests.competitive import reference
 from tests.datasets import german_credit
 from tests.distance.reference import with_gaps
 
 
-@pytest.mark.parametrize("block_cells", [1, 2**18])
-def test_the_star_rules(block_cells, target, rng, monkeypatch):
-    monkeypatch.setattr(stars, "_BLOCK_CELLS", block_cells)
-    patterns, gates = rng.normal(size=(150, 5)), rng.random((150, 3)) * (rng.random((150, 3)) < 0.3)
+@pytest.mark.parametrize("n", [150, 1500])
+def test_the_star_rules(n, target, rng):
+    patterns, gates = rng.normal(size=(n, 5)), rng.random((n, 3)) * (rng.random((n, 3)) < 0.3)
     means = gates.T @ patterns / gates.sum(axis=0)[:, None]
-    for rate, expected in [(0.1, reference.star(gates, patterns, 0.1)), (None, means)]:
+    for rate, expected in [(0.01, reference.star(gates, patterns, 0.01)), (None, means)]:
         instar = ax.Instar(rate).fit(patterns, gates)
         assert_allclose(instar.weights_, expected)
         assert_allclose(instar.transform(patterns), patterns @ expected.T)
@@ -29,6 +27,21 @@ def test_the_star_rules(block_cells, target, rng, monkeypatch):
             outstar = ax.Outstar(rate).partial_fit(X[:70], patterns[:70])
             assert_allclose(outstar.partial_fit(X[70:], patterns[70:]).weights_, expected)
             assert_allclose(outstar.predict(X), gates @ expected)
+
+
+def test_a_weight_multiplies_a_row_s_activities(rng):
+    patterns, gates, weights = rng.normal(size=(600, 5)), rng.random((600, 3)), rng.random(600)
+    expected = reference.star(
+        np.tile(gates * weights[:, None], (2, 1)), np.tile(patterns, (2, 1)), 0.004
+    )
+    for X in (gates, sparse.csr_array(gates)):
+        assert_allclose(ax.Outstar(0.004, max_iter=2).fit(X, patterns, weights).weights_, expected)
+
+
+def test_a_response_that_overflows_raises():
+    star = ax.Instar().fit([[1e30, 1e30]])
+    with pytest.raises(ValueError, match="too large for float32"):
+        star.transform(np.float32([[1e30, 1]]))
 
 
 def test_an_instar_converges_to_its_pattern():

@@ -117,7 +117,7 @@ def test_maxnet_follows_its_rule(n_units, strength, seed):
 
 
 def test_maxnet_on_ties_and_near_ties():
-    X = np.array([[3, 1, 3], [0, 0, 0], [1, np.nextafter(1, 2), 1], [1e308, 1.7e308, 1e308]])
+    X = np.array([[3, 1, 3], [0, -0.0, 0], [1, np.nextafter(1, 2), 1], [1e308, 1.7e308, 1e308]])
     net = ax.MaxNet().fit(X)
     contest = net.compete(X)
     assert_array_equal(contest.activations > 0, [[1, 0, 1], [0, 0, 0], [0, 1, 0], [0, 1, 0]])

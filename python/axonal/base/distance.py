@@ -16,6 +16,7 @@ from axonal.base.samples import Array, Samples, representative_rows
 
 MetricName = Literal["euclidean", "sqeuclidean", "manhattan", "chebyshev", "power", "cosine"]
 
+_KINDS = dict(_core.MetricKind.__members__)
 _CENTRING_ROWS = 101
 _BLOCK_CELLS = 2**18
 # Above this share of stored cells, dense blocks are quicker than sparse rows.
@@ -134,17 +135,17 @@ class Space(NamedTuple):
 
     def ruler(self) -> _core.Ruler:
         name, p, r, weights = self.metric
-        return _core.Ruler(_core.MetricKind[name], p, r, weights, self.dtype == "float32")
+        return _core.Ruler(_KINDS[name], p, r, weights, self.dtype == "float32")
 
     def nearest(self, samples: Samples, units: Array, count: int = 1) -> tuple[Array, Array]:
         """Each row's ``count`` nearest units and their distances, both (rows, count).
 
         The nearest comes first, and the lowest unit on a tie.
         """
-        require_memory(16 * len(samples) * count, "The result", "Pass fewer rows at a time.")
-        return _core.nearest_units(
-            *self._problem(samples, units), self.distance_factor, count, 0, len(samples)
-        )
+        n_rows = len(samples)
+        require_memory(16 * n_rows * count, "The result", "Pass fewer rows at a time.")
+        table, units, ruler = self._problem(samples, units)
+        return _core.nearest_units(table, units, ruler, self.distance_factor, count, 0, n_rows)
 
     def nearest_in_blocks(
         self, samples: Samples, units: Array, count: int = 1
@@ -158,13 +159,10 @@ class Space(NamedTuple):
 
     def pairwise(self, samples: Samples, units: Array) -> Array:
         """The distance from every row to every unit."""
-        shape, dtype = (len(samples), len(units)), np.dtype(samples.result_dtype)
-        require_memory(
-            math.prod(shape) * dtype.itemsize,
-            f"A table of {shape[0]:,} x {shape[1]:,} distances",
-            "Pass fewer rows at a time.",
-        )
-        out = np.empty(shape, dtype)
+        n_rows, dtype = len(samples), np.dtype(samples.result_dtype)
+        size = n_rows * len(units) * dtype.itemsize
+        require_memory(size, "The table of distances", "Pass fewer rows at a time.")
+        out = np.empty((n_rows, len(units)), dtype)
         _core.pairwise_distances(*self._problem(samples, units), self.distance_factor, out)
         return out
 
@@ -180,11 +178,8 @@ class Space(NamedTuple):
 
     def means(self, sums: Array, weight: Array, units: Array) -> Array:
         """``sums / weight`` in the user's coordinates, or ``units`` where there is no weight."""
-        has_weight = weight > 1e-250
-        means = sums / np.where(has_weight, weight, 1)
-        means /= self.factor
-        means += self.offset
-        return means if has_weight.all() else np.where(has_weight, means, units)
+        units = np.ascontiguousarray(units, np.float64)
+        return _core.unit_means(sums, weight, units, self.offset, self.factor)
 
     def euclidean_points(self, samples: Samples, rows: Array | None = None) -> Array:
         """Rows as points whose plain distances follow the feature weights and, for the cosine, the

@@ -12,6 +12,8 @@ from axonal.base.samples import Array, Samples, representative_rows
 # Seeds are picked from a pool of about this many cells, or of ten rows a unit if that is more.
 _POOL_CELLS = 2**19
 _RESEEDING_ROUNDS = 20
+# Making a generator takes longer than a small step, and few steps need one.
+_Seed = np.random.Generator | tuple[int, int]
 
 
 class Step(NamedTuple):
@@ -40,8 +42,7 @@ def k_means(
     """
     units = spread_units(space, samples, n_units, weights, seed)
     for iteration in range(max_iter):
-        rng = np.random.default_rng([seed, iteration])
-        units, *_, converged = lloyd_step(space, samples, units, weights, tol, rng)
+        units, *_, converged = lloyd_step(space, samples, units, weights, tol, (seed, iteration))
         if converged:
             break
     return units
@@ -70,19 +71,22 @@ def lloyd_step(
     units: Array,
     weights: Array | None,
     tol: float,
-    rng: np.random.Generator | None,
+    seed: _Seed | None,
 ) -> Step:
-    """Move each unit to the mean of its rows. Given ``rng``, re-seed the units that have none.
+    """Move each unit to the mean of its rows. Given a ``seed``, re-seed the units that have none.
 
     It has converged when the squared moves add up to at most ``tol`` times the units' variance.
     """
     totals = space.totals(samples, units, weights)
     moved = space.means(totals.sums, totals.cell_weight, units)
     n_reseeded = 0
-    if rng is not None and not totals.weight.all():
-        moved, n_reseeded = reseed(space, samples, moved, weights, rng)
-    moves, places = (moved - units) * space.factor, (moved - space.offset) * space.factor
-    converged = np.square(moves).sum() <= tol * places.var(axis=0).mean()
+    if seed is not None and not totals.weight.all():
+        moved, n_reseeded = reseed(space, samples, moved, weights, seed)
+    if tol > 0:
+        moves, places = (moved - units) * space.factor, (moved - space.offset) * space.factor
+        converged = np.square(moves).sum() <= tol * places.var(axis=0).mean()
+    else:
+        converged = (moved == units).all()
     return Step(moved, totals.weight, totals.mean_distance, n_reseeded, bool(converged))
 
 
@@ -91,14 +95,14 @@ def reseed(
     samples: Samples,
     units: Array,
     weights: Array | None,
-    rng: np.random.Generator,
+    seed: _Seed,
     spared: Array | bool = False,
 ) -> tuple[Array, int]:
     """Move units that win nothing onto badly served rows, until all win or no such row is left.
 
     Units where ``spared`` is true stay. Returns the units and the number of moves.
     """
-    units, n_moves = units.copy(), 0
+    units, n_moves, rng = units.copy(), 0, np.random.default_rng(seed)
     for _ in range(_RESEEDING_ROUNDS):  # a move can take all of another unit's rows
         winners, distances = (found[:, 0] for found in space.nearest(samples, units))
         dead = np.flatnonzero(

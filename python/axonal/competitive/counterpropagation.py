@@ -20,6 +20,7 @@ from axonal.competitive.quantizer import one_hot
 from axonal.competitive.stars import Outstar
 
 _MAX_DEFAULT_UNITS = 2000
+_BLENDED_CELLS = 2**16  # of the units' outputs, gathered at a time
 
 _SHARED_PARAMETERS = """n_units : int, optional
         Kohonen units. By default ``3 sqrt(n_samples)``, at most 2,000 and at most one a row.
@@ -100,7 +101,8 @@ class Counterpropagation(Estimator):
             **{name: getattr(self, name) for name in shared},
         ).fit(rows, sample_weight=weights)
         alive = np.flatnonzero(layer.hits_)
-        won = one_hot(layer.predict(rows), len(layer.weights_))[:, alive]
+        # Only a row of weight zero can have a dead winner, so any other unit may stand in for it.
+        won = one_hot(alive.searchsorted(layer.predict(rows)).clip(max=len(alive) - 1), len(alive))
 
         self.weights_ = layer.weights_[alive, : samples.n_features] / space.factor + space.offset
         self.outstar_ = Outstar(random_state=0).fit(won, targets.values, weights)
@@ -128,10 +130,13 @@ class Counterpropagation(Estimator):
         """For each row, a mean of ``outputs`` over the units whose ``keys`` are nearest."""
         result = np.empty((len(samples), outputs.shape[1]), samples.result_dtype)
         count = min(self._n_blend_ + 1, len(keys)) if self._n_blend_ > 1 else 1
+        step = max(_BLENDED_CELLS // (count * outputs.shape[1]), 1)
         for rows, units, distances in space.nearest_in_blocks(samples, keys, count):
             shares = _shares(distances, self._n_blend_) * self.outstar_.activity_[units]
             shares /= shares.sum(axis=1, keepdims=True)
-            result[rows] = one_hot(units, len(keys), shares) @ outputs
+            for start in range(0, len(units), step):
+                some = slice(start, start + step)
+                result[rows][some] = np.einsum("ij,ijk->ik", shares[some], outputs[units[some]])
         return result
 
     def _check_reversible(self) -> None:

@@ -154,13 +154,13 @@ class KohonenLayer(Quantizer):
     def _review(self, samples: Samples, weights: Array | None, earlier_hits: Array) -> None:
         """Count the hits, after re-seeding the units that have none, now or earlier."""
         self.hits_ = earlier_hits + self._hits(samples, weights)
-        if not self.hits_.all() and (rng := self._reviver()):
+        if not self.hits_.all() and (seed := self._reviver()):
             self.weights_, n_moves = reseed(
-                self._space_, samples, self.weights_, weights, rng, spared=earlier_hits > 0
+                self._space_, samples, self.weights_, weights, seed, spared=earlier_hits > 0
             )
             self.n_reseeded_ += n_moves
             self.hits_ = earlier_hits + self._hits(samples, weights)
 
-    def _reviver(self) -> np.random.Generator | None:
-        reseeds = self.revival == "reseed"
-        return np.random.default_rng([self._seed_, self._epoch_]) if reseeds else None
+    def _reviver(self) -> tuple[int, int] | None:
+        """The seed of this epoch's re-seeding, if there is to be any."""
+        return (self._seed_, self._epoch_) if self.revival == "reseed" else None

@@ -170,7 +170,8 @@ class LVQ(ClassifierMixin, OnlineLearner):
                 self.classes_: Array = labels.classes
                 self.weights_: Array = np.empty((0, samples.n_features))
                 self._unit_codes_: Array = np.empty(0, np.int64)
-            self._require_same_structure()
+            else:
+                self._require_same_structure()
             self._add_new_classes(samples, codes, weights)
             self._train(
                 lambda: self._epoch(samples, codes, weights), 1 if partial else self.max_iter
@@ -178,9 +179,12 @@ class LVQ(ClassifierMixin, OnlineLearner):
         return self
 
     def _add_new_classes(self, samples: Samples, codes: Array, weights: Array | None) -> None:
+        has_units = np.bincount(self._unit_codes_, minlength=len(self.classes_)) > 0
+        if has_units.all():
+            return
         counted = codes if weights is None else np.where(weights > 0, codes, -1)
         units, unit_codes = [self.weights_], [self._unit_codes_]
-        for code in np.setdiff1d(np.arange(len(self.classes_)), self._unit_codes_):
+        for code in np.flatnonzero(~has_units):
             if not len(rows := np.flatnonzero(counted == code)):
                 continue
             shares = None if weights is None else weights[rows]

@@ -60,7 +60,8 @@ class MaxNet(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Check ``X``, and make a unit for each column."""
         with self._fitting():
-            n_units = _activations(self._samples(X, reset=True)).shape[1]
+            _leaders(self._samples(X, reset=True))
+            n_units = self.n_features_in_
             self.epsilon_ = float(self.epsilon or 1 / n_units)
             if self.epsilon_ < _MIN_EPSILON or self.epsilon_ * (n_units - 1) >= 1:
                 raise ValueError(
@@ -72,9 +73,9 @@ class MaxNet(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def compete(self, X: ArrayLike) -> Contest:
         """Run each row's competition: ``activations``, ``winners``, ``tied`` and ``n_steps``."""
         samples = self._samples(X)
-        activations = _activations(samples)
-        winners = activations.argmax(axis=1)
-        tied = (activations == activations.max(axis=1, keepdims=True)).sum(axis=1) > 1
+        winners, activations = _leaders(samples), samples.read(np.float64)
+        largest = activations[np.arange(len(winners)), winners]
+        tied = (activations == largest[:, None]).sum(axis=1) > 1
         n_steps = _core.inhibit(activations, self.epsilon_)
         return Contest(activations.astype(samples.result_dtype, copy=False), winners, tied, n_steps)
 
@@ -84,13 +85,12 @@ class MaxNet(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def predict(self, X: ArrayLike) -> Array:
         """The unit that is left, which is always the first largest input, so no steps are run."""
-        return _activations(self._samples(X)).argmax(axis=1)
+        return _leaders(self._samples(X))
 
 
-def _activations(samples: Samples) -> Array:
-    activations = samples.read(np.float64)
-    if activations.min() < 0:
+def _leaders(samples: Samples) -> Array:
+    if (leaders := _core.find_leaders(samples.table())) is None:
         raise ValueError(
             "Negative values in data passed to MaxNet. Subtract each row's minimum from X first."
         )
-    return activations
+    return leaders

@@ -32,6 +32,12 @@ def value_at(schedule: Any, position: float) -> float:
     return float(start) ** (1 - position) * float(end) ** position
 
 
+def _spelt(value: Any) -> str:
+    """A parameter as text that is the same for a list, a tuple and an array."""
+    is_plain = value is None or type(value) in (str, int, float, bool)
+    return repr(value if is_plain else np.asarray(value).tolist())
+
+
 @parameters
 class OnlineLearner(IterativeEstimator):
     """An estimator whose units can move after every row."""
@@ -52,7 +58,7 @@ class OnlineLearner(IterativeEstimator):
             raise ValueError("sample_weight is too large or too small; divide it by its mean.")
 
     def _structure(self) -> dict[str, str]:
-        return {name: repr(np.asarray(getattr(self, name)).tolist()) for name in self._STRUCTURE}
+        return {name: _spelt(getattr(self, name)) for name in self._STRUCTURE}
 
     def _require_same_structure(self) -> None:
         for name, value in self._structure().items():

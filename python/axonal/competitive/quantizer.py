@@ -1,5 +1,6 @@
 """What a map and a Kohonen layer share: units that stand for the rows nearest to them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
@@ -167,7 +168,8 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnlineLearner
                 )
                 self._start_online(Space.around(samples, metric, self.dtype, weights), weights)
                 self._start(samples, weights)
-            self._require_same_structure()
+            else:
+                self._require_same_structure()
             self._epochs(samples, weights, partial)
         return self
 
@@ -193,14 +195,15 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnlineLearner
         return rows_as_units(self._space_, samples, np.resize(rows, n_units))
 
     def _given_units(self, init: ArrayLike, *grid_shape: int) -> Array:
-        units = check_array(init, dtype=np.float64, allow_nd=True, copy=True, input_name="init")
-        expected = (int(np.prod(grid_shape)), self.n_features_in_)
+        units, expected = np.asarray(init), (math.prod(grid_shape), self.n_features_in_)
         if units.shape not in (expected, (*grid_shape, self.n_features_in_)):
             raise ValueError(f"init has shape {units.shape}, expected {expected}.")
-        return np.ascontiguousarray(units).reshape(expected)
+        return Samples.of(units.reshape(expected), name="init").read(np.float64)
 
-    def _rows(self, X: ArrayLike, **options: bool) -> Samples:
-        return self._samples(X, accept_sparse=True, allow_nan=True, **options)
+    def _rows(self, X: ArrayLike, *, reset: bool = False, accept_dask: bool = False) -> Samples:
+        return self._samples(
+            X, reset=reset, accept_sparse=True, allow_nan=True, accept_dask=accept_dask
+        )
 
     def _typical_row(self) -> Array:
         return self.weights_[0]
@@ -258,10 +261,7 @@ def _total(
 
 
 def one_hot(columns: Array, n_columns: int, values: Array | None = None) -> sparse.csr_array:
-    """A sparse matrix whose row i holds ``values[i]``, by default 1, at ``columns[i]``.
-
-    Both may have a second axis, for several entries a row.
-    """
-    values = np.ones(columns.shape) if values is None else values
-    starts = np.arange(0, columns.size + 1, columns[0].size)
-    return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(columns), n_columns))
+    """A sparse matrix whose row i holds ``values[i]``, by default 1, at ``columns[i]``."""
+    n = len(columns)
+    values = np.ones(n) if values is None else values
+    return sparse.csr_array((values, columns, np.arange(n + 1)), (n, n_columns))

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     MultiOutputMixin,
@@ -15,12 +14,11 @@ from sklearn.base import (
 from sklearn.utils import Tags
 
 from axonal import _core
+from axonal.base.memory import require_memory
 from axonal.base.parameters import Count, Positive, parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
 from axonal.base.targets import numeric_targets
 from axonal.base.training import DivergenceError, Epoch, IterativeEstimator
-
-_BLOCK_CELLS = 2**18
 
 
 @parameters
@@ -43,28 +41,33 @@ class Star(IterativeEstimator):
         weights = check_sample_weight(sample_weight, len(patterns))
         shape = (activities.n_features, patterns.n_features)
         if fresh:
+            require_memory(64.0 * shape[0] * shape[1], "The weights", "Use fewer columns.")
             self._start_training()
             self.weights_: Array = np.zeros(shape)
             self.activity_: Array = np.zeros(shape[0])
         elif shape != self.weights_.shape:
             raise ValueError("y has a different number of columns from the first call's.")
-        _require_non_negative(activities, type(self).__name__)
-        _checked(patterns)
+        rate = self.learning_rate or 0
+        by_unit, sums = _core.teach_stars(activities.table(), patterns.table(), weights, rate)
+        kept, added, least, most = by_unit
+        if least.min() < 0:
+            raise ValueError(
+                f"Negative values in data passed to {type(self).__name__}: {activities.name} holds "
+                "activities."
+            )
+        if rate and (step := rate * float(most.max())) >= 2:
+            raise DivergenceError(
+                f"learning_rate times the largest activity is {step:.3g}, and the rule diverges "
+                "from 2. Lower learning_rate, or leave it None."
+            )
 
         def epoch() -> Epoch:
-            units, activity = self.weights_, self.activity_
-            whole = activities.is_sparse and self.learning_rate is None
-            block = max(_BLOCK_CELLS // (shape[1] if whole else max(shape)), 64)
-            for start in range(0, len(patterns), block):
-                rows = slice(start, start + block)
-                gates = activities.values[rows].astype(np.float64)
-                gates = gates.toarray() if activities.is_sparse and not whole else gates
-                if weights is not None:
-                    gates = sparse.diags_array(weights[rows]) @ gates
-                added = np.asarray(gates.sum(axis=0)).ravel()
-                kept, shares = self._shares(gates, activity, added)
-                units = kept[:, None] * units + _product(shares.T, patterns.values[rows])
-                activity = activity + added
+            activity = self.activity_ + added
+            if rate:
+                units = kept[:, None] * self.weights_ + sums
+            else:  # the mean of old and new; a unit that has never been active stays as it is
+                total = np.where(activity > 0, activity, 1)[:, None]
+                units = (1 - added[:, None] / total) * self.weights_ + sums / total
             if not np.isfinite(units).all():
                 raise self._divergence()
             self.weights_, self.activity_ = units, activity
@@ -72,22 +75,6 @@ class Star(IterativeEstimator):
 
         with np.errstate(over="ignore", invalid="ignore"):
             self._train(epoch, 1 if partial else self.max_iter)
-
-    def _shares(self, gates: Any, earlier: Array, added: Array) -> tuple[Array, Any]:
-        """The rule is linear, so a block of rows is ``kept * w + shares.T @ patterns``."""
-        if self.learning_rate is None:
-            total = np.where(earlier + added > 0, earlier + added, 1)
-            return 1 - added / total, gates @ sparse.diags_array(1 / total)
-        rates = self.learning_rate * gates
-        if rates.max() >= 2:
-            raise DivergenceError(
-                f"learning_rate times the largest activity is {rates.max():.3g}, and the rule "
-                "diverges from 2. Lower learning_rate, or leave it None."
-            )
-        # What survives of a row's step is the product of 1 - rate over the rows after it.
-        survives = np.cumprod(1 - rates[::-1], axis=0)[::-1]
-        rates[:-1] *= survives[1:]
-        return survives[0], rates
 
 
 @parameters
@@ -223,25 +210,20 @@ class Outstar(MultiOutputMixin, RegressorMixin, Star):
         return self
 
 
-def _require_non_negative(activities: Samples, owner: str) -> None:
-    if _checked(activities).min() < 0:
-        raise ValueError(
-            f"Negative values in data passed to {owner}: {activities.name} holds activities."
-        )
-
-
-def _checked(samples: Samples) -> Any:
-    """The values, known to be finite."""
-    if not np.isfinite(samples.values.data if samples.is_sparse else samples.values).all():
-        samples.statistics()  # names the cell
-    return samples.values
-
-
-def _product(left: Any, right: Array) -> Array:
-    right = np.require(right, np.float64, ["C", "A"])
-    return left @ right if sparse.issparse(left) else _core.matmul(left, right)
-
-
 def _response(samples: Samples, weights: Array) -> Array:
-    rows = _checked(samples) if samples.is_sparse else samples.read(np.float64)
-    return _product(rows, weights).astype(samples.result_dtype, copy=False)
+    """``X @ weights``. A cell that is not finite spoils its row's result, so that is checked."""
+    X, dtype = samples.values, samples.result_dtype
+    require_memory(8 * len(samples) * weights.shape[1], "The result", "Pass fewer rows at a time.")
+    if samples.is_sparse:
+        result = (X @ weights).astype(dtype, copy=False)
+    else:
+        rows = (
+            X
+            if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned
+            else samples.read(dtype)
+        )
+        result = _core.matmul(rows, np.ascontiguousarray(weights, dtype))
+    if not np.isfinite(result).all():
+        samples.statistics()  # names the cell
+        raise ValueError(f"The response to {samples.name} is too large for {np.dtype(dtype)}.")
+    return result

@@ -1,0 +1,23 @@
+// Grossberg's rule, w += rate * activity * (pattern - w), for each unit and each row in turn.
+#pragma once
+
+#include "data/table.hpp"
+#include "runtime/memory.hpp"
+
+namespace axonal {
+
+/// The rule is linear, so a run of rows turns a unit's weights w into kept * w + sums.
+struct Lesson {
+  /// The rows of `by_unit`. Activities are weighted, and zero is among those that are ranked.
+  enum : Index { kept, total_activity, least_activity, most_activity, count };
+
+  Buffer<double> by_unit;  ///< (count, units)
+  Buffer<double> sums;     ///< (units, features)
+};
+
+/// One pass. activities: (n, units). patterns: (n, features). `weights` multiply the activities of
+/// each row, or are null. With a `rate` of zero, `sums` are the plain sums of activity * pattern.
+Lesson teach_stars(const Table& activities, const Table& patterns, const double* weights,
+                   double rate);
+
+}  // namespace axonal
