@@ -1,18 +1,18 @@
 // Radial kernels and interpolation.
-#include <pybind11/native_enum.h>
-
 #include <cmath>
 
-#include "bindings/common.hpp"
-#include "rbf/cholesky.hpp"
+#include "bindings/rbf.hpp"
 #include "rbf/coincidence.hpp"
-#include "rbf/interpolant.hpp"
+#include "rbf/dense.hpp"
 
 namespace axonal::bindings {
 namespace {
 
 using namespace rbf;
-using Reals = Array<double>;
+
+Radial radial_of(std::string_view kernel, double shape) {
+  return {radial_kind(kernel), shape * shape};
+}
 
 Index monomial_count(Index n_axes, Index degree) {
   const double count = Monomials::count(n_axes, degree);
@@ -33,18 +33,21 @@ KdTree tree_of(const Reals& points, const Reals& cuts) {
 }
 
 Reals results_for(const Table& queries, Index d, Index n_outputs, bool gradient) {
-  require(queries.rows() > 0 && d > 0 && queries.cols() == d, "the queries do not fit the sites");
+  require(queries.rows() > 0 && d > 0 && n_outputs > 0 && queries.cols() == d,
+          "the queries do not fit the sites");
   return Reals({queries.rows() * (gradient ? d : 1), n_outputs});
 }
 
 /// range: (2, outputs), the lowest and the highest values.
-Expected expected_of(const Reals& range, Index n_outputs) {
-  const auto limits = matrix(range);
+Expected expected_of(const std::optional<Reals>& range, Index n_outputs) {
+  if (!range) return {};
+  const auto limits = matrix(*range);
   require(limits.rows == 2 && limits.cols == n_outputs, "the range does not fit the outputs");
   return {limits[0], limits[1]};
 }
 
-Reals radial_values(const Radial& phi, const Reals& squares) {
+Reals radial_values(std::string_view kernel, double shape, const Reals& squares) {
+  const Radial phi = radial_of(kernel, shape);
   const auto from = matrix(squares);
   Reals result({from.rows, from.cols});
   const auto out = mutable_matrix(result);
@@ -52,38 +55,77 @@ Reals radial_values(const Radial& phi, const Reals& squares) {
   return result;
 }
 
-void fill_kernel_matrix(const Radial& phi, const Reals& points, const Reals& sites,
-                        const Reals& left, const Reals& right, bool upper, Reals& result) {
-  const auto a = matrix(points), b = matrix(sites), l = matrix(left), r = matrix(right);
-  const auto out = mutable_matrix(result);
-  require(a.cols == b.cols && l.cols == r.rows && a.rows == out.rows && l.rows == out.rows &&
-              b.rows == out.cols && r.cols == out.cols,
-          "the shapes of a kernel matrix's parts do not match");
-  compute([&] { kernel_matrix(phi, a, b, l, r, upper, out); });
-}
-
-bool factorise(Reals& square) {
-  const auto view = mutable_matrix(square);
-  require(view.rows == view.cols, "the matrix is not square");
-  return compute([&] { return cholesky(view); });
-}
-
-py::tuple polynomial_tail(const Reals& sites, const Reals& slack, Index degree) {
-  const auto points = matrix(sites);
-  const Index d = points.rows, n = points.cols;
-  require(n > 0 && d > 0, "there are no sites");
-  const Index m = monomial_count(Tail::axis_count(n, d, degree), degree);
-  const double* smoothing = optional_data(std::optional(slack), n);
-  Tail tail(n, d, degree, m);
-  const Index rank = compute([&] {
-    tail.place(points);
-    for (Index j = 0; j < m; ++j) tail.extra()[j][j] = 1;
-    return tail.anchor(smoothing);
+py::tuple unit_box(Table table, const std::optional<Reals>& weights) {
+  require(table.rows() > 0 && table.cols() > 0, "there are no sites");
+  const double* row_weights = optional_data(weights, table.rows());
+  Reals points({table.rows(), table.cols()});
+  const auto out = mutable_matrix(points);
+  compute([&] {
+    fit_unit_box(table, row_weights);
+    read_all(table, out);
   });
-  Reals frame({tail.frame().rows, d + 2}), basis({rank, n + m});
-  copy(tail.frame(), mutable_matrix(frame));
-  copy(tail.basis().top(rank), mutable_matrix(basis));
-  return py::make_tuple(frame, Array<Index>(n, tail.order().data()), basis);
+  return py::make_tuple(points, array_of(table.offset), array_of(table.factor));
+}
+
+/// Two numbers a column, from `summarise(values, out)`.
+template <class Summarise>
+Reals summary(const Reals& values, const Summarise& summarise) {
+  const auto rows = matrix(values);
+  require(rows.rows > 0, "there are no values");
+  Reals result({Index{2}, rows.cols});
+  const auto out = mutable_matrix(result);
+  compute([&] { summarise(rows, out); });
+  return result;
+}
+
+Reals range_of_results(const Reals& values, bool has_polynomial) {
+  return summary(values, [&](auto rows, auto out) { expected_range(rows, has_polynomial, out); });
+}
+
+double clipped_square(const Reals& residuals, const Reals& weights, const Reals& units,
+                      double limit) {
+  const auto rows = matrix(residuals);
+  return mean_clipped_square(rows, optional_data(std::optional(weights), rows.rows),
+                             optional_data(std::optional(units), rows.cols), limit);
+}
+
+DenseSystem dense_system(const Reals& sites, const Reals& slack, Index degree) {
+  const auto points = matrix(sites);
+  require(points.rows > 0 && points.cols > 0, "there are no sites");
+  monomial_count(Tail::axis_count(points.rows, points.cols, degree), degree);
+  const double* multiples = optional_data(std::optional(slack), points.rows);
+  return compute([&] { return DenseSystem(points, multiples, degree); });
+}
+
+GeneralSolver solver_of(const std::optional<py::function>& solve) {
+  if (!solve) return nullptr;
+  return [&](MatrixView<double> left, MatrixView<double> right) {
+    const py::gil_scoped_acquire gil;
+    const auto result = (*solve)(array_of(left), array_of(right));
+    if (result.is_none()) return false;
+    const auto solution = result.cast<Reals>();
+    const auto rows = matrix(solution);
+    require(rows.rows == right.rows && rows.cols == right.cols, "the solution has the wrong shape");
+    copy(rows, right);
+    return true;
+  };
+}
+
+py::tuple solve_dense(const DenseSystem& system, std::string_view kernel, double shape,
+                      double smoothing, const Reals& values, Index n_checked,
+                      const std::optional<py::function>& general) {
+  const Radial phi = radial_of(kernel, shape);
+  const auto known = matrix(values);
+  require(known.rows == system.size() && known.cols > 0 && 0 <= n_checked &&
+              n_checked <= known.rows && smoothing >= 0,
+          "the values do not fit the sites");
+  Reals weights({known.cols, known.rows}), tail({known.cols, system.n_monomials()});
+  Reals misfit(known.cols), left_out({n_checked, known.cols});
+  const DenseSystem::Solution out{mutable_matrix(weights), mutable_matrix(tail),
+                                  misfit.mutable_data(), mutable_matrix(left_out)};
+  const GeneralSolver solver = solver_of(general);
+  compute([&] { system.solve(phi, smoothing, known, out, solver); });
+  return py::make_tuple(weights, tail, misfit, left_out);
 }
 
 py::tuple kd_tree(const Reals& sites) {
@@ -106,24 +148,37 @@ py::tuple distinct_rows(const Reals& sites) {
   return py::make_tuple(count, result);
 }
 
-Array<Index> conflicts(const Reals& sites, const Reals& cuts, const Reals& values) {
+py::tuple conflicts(const Reals& sites, const Reals& cuts, const Reals& values) {
   const KdTree tree = tree_of(sites, cuts);
   const auto known = matrix(values);
   require(known.rows == tree.points.rows, "the values do not fit the sites");
   Array<Index> result(known.rows);
-  const auto partners = mutable_span(result);
-  compute([&] { find_conflicts(tree, known, partners); });
-  return result;
+  const auto numbers = mutable_span(result);
+  const Index count = compute([&] { return number_conflicting(tree, known, numbers); });
+  return py::make_tuple(count, result);
 }
 
-py::tuple interpolate_globally(const Table& queries, bool gradient, const Reals& range,
-                               const Radial& phi, const Reals& sites, const Reals& weights,
-                               const Reals& frame, Index degree, const Reals& tail) {
-  const GlobalInterpolant f{phi,           matrix(sites), matrix(weights),
-                            matrix(frame), degree,        matrix(tail)};
-  require(f.sites.rows > 0 && f.weights.cols == f.sites.rows && f.frame.cols == f.sites.cols + 2 &&
-              f.tail.rows == f.weights.rows && f.tail.cols == monomial_count(f.frame.rows, degree),
+GlobalInterpolant global_interpolant(std::string_view kernel, double shape, Index degree,
+                                     const Reals& sites, const Reals& weights, const Reals& frame,
+                                     const Reals& tail) {
+  const GlobalInterpolant f{radial_of(kernel, shape),
+                            matrix(sites),
+                            matrix(weights),
+                            matrix(frame),
+                            degree,
+                            matrix(tail)};
+  require(f.sites.rows > 0 && f.sites.cols > 0 && f.weights.cols == f.sites.rows &&
+              f.frame.cols == f.sites.cols + 2 && f.tail.rows == f.weights.rows &&
+              f.tail.cols == monomial_count(f.frame.rows, degree),
           "the parts of the interpolant do not fit together");
+  return f;
+}
+
+py::tuple interpolate_globally(const Table& queries, bool gradient,
+                               const std::optional<Reals>& range, std::string_view kernel,
+                               double shape, Index degree, const Reals& sites, const Reals& weights,
+                               const Reals& frame, const Reals& tail) {
+  const auto f = global_interpolant(kernel, shape, degree, sites, weights, frame, tail);
   Reals result = results_for(queries, f.sites.cols, f.weights.rows, gradient);
   const auto out = mutable_matrix(result);
   const Expected expected = expected_of(range, out.cols);
@@ -131,21 +186,31 @@ py::tuple interpolate_globally(const Table& queries, bool gradient, const Reals&
                         compute([&] { return evaluate(f, queries, gradient, expected, out); }));
 }
 
-py::tuple interpolate_locally(const Table& queries, bool gradient, const Reals& range,
-                              const Radial& phi, const Reals& sites, const Reals& cuts,
-                              const Reals& values, const Reals& smoothing, double smoothing_factor,
-                              Index n_neighbours, Index degree, bool definite,
+bool interpolant_swings(const Reals& range, std::string_view kernel, double shape, Index degree,
+                        const Reals& sites, const Reals& weights, const Reals& frame,
+                        const Reals& tail) {
+  const auto f = global_interpolant(kernel, shape, degree, sites, weights, frame, tail);
+  const Expected expected = expected_of(range, f.weights.rows);
+  return compute([&] { return swings(f, expected); });
+}
+
+py::tuple interpolate_locally(const Table& queries, bool gradient,
+                              const std::optional<Reals>& range, std::string_view kernel,
+                              double shape, double smoothing, Index degree, bool definite,
+                              const Reals& sites, const Reals& values, const Reals& slack,
+                              const Reals& cuts, Index n_neighbours, double max_gain,
                               const std::optional<Array<Index>>& skipped) {
-  const LocalInterpolant f{phi,
+  const LocalInterpolant f{radial_of(kernel, shape),
                            tree_of(sites, cuts),
                            matrix(values),
-                           span(smoothing).data(),
-                           smoothing_factor,
+                           span(slack).data(),
+                           smoothing,
                            n_neighbours,
                            degree,
-                           definite};
+                           definite,
+                           max_gain};
   const Index n = f.tree.points.rows, d = f.tree.points.cols;
-  require(f.values.rows == n && smoothing.size() == n, "the values do not fit the sites");
+  require(f.values.rows == n && slack.size() == n, "the values do not fit the sites");
   require(0 < n_neighbours && n_neighbours <= n - (skipped ? 1 : 0), "there are too few sites");
   monomial_count(Tail::axis_count(n_neighbours, d, degree), degree);
   const Index* left_out = optional_data(skipped, queries.rows());
@@ -159,40 +224,33 @@ py::tuple interpolate_locally(const Table& queries, bool gradient, const Reals& 
 }  // namespace
 
 void bind_rbf_interpolation(py::module_& m) {
-  using Kind = Radial::Kind;
-  py::native_enum<Kind>(m, "RadialKind", "enum.Enum")
-      .value("gaussian", Kind::gaussian)
-      .value("thin_plate_spline", Kind::thin_plate_spline)
-      .value("tension", Kind::tension)
-      .value("completely_regularized", Kind::completely_regularized)
-      .value("multiquadric", Kind::multiquadric)
-      .value("inverse_multiquadric", Kind::inverse_multiquadric)
-      .value("inverse_quadratic", Kind::inverse_quadratic)
-      .value("linear", Kind::linear)
-      .value("cubic", Kind::cubic)
-      .value("quintic", Kind::quintic)
-      .finalize();
-  py::class_<Radial>(m, "Radial")
-      .def(py::init<Kind, double>(), "kind"_a, "squared_shape"_a)
-      .def("__call__", &radial_values, "squares"_a.noconvert());
-
-  m.def("kernel_matrix", &fill_kernel_matrix, "phi"_a, "points"_a.noconvert(),
-        "sites"_a.noconvert(), "left"_a.noconvert(), "right"_a.noconvert(), py::kw_only(),
-        "upper"_a, "out"_a.noconvert());
-  m.def("cholesky", &factorise, "matrix"_a.noconvert());
-  m.def("polynomial_tail", &polynomial_tail, "sites"_a.noconvert(), "slack"_a.noconvert(),
-        "degree"_a);
+  m.def("radial_values", &radial_values, "kernel"_a, "shape"_a, "squares"_a.noconvert());
+  m.def("unit_box", &unit_box, "table"_a, "weights"_a.noconvert());
+  m.def(
+      "middle_and_reach", [](const Reals& values) { return summary(values, middle_and_reach); },
+      "values"_a.noconvert());
+  m.def("expected_range", &range_of_results, "values"_a.noconvert(), "has_polynomial"_a);
+  m.def("mean_clipped_square", &clipped_square, "residuals"_a.noconvert(), "weights"_a.noconvert(),
+        "units"_a.noconvert(), "limit"_a);
+  py::class_<DenseSystem>(m, "DenseSystem")
+      .def(py::init(&dense_system), "sites"_a.noconvert(), "slack"_a.noconvert(), "degree"_a)
+      .def("frame", [](const DenseSystem& system) { return array_of(system.frame()); })
+      .def("solve", &solve_dense, "kernel"_a, "shape"_a, "smoothing"_a, "values"_a.noconvert(),
+           "n_checked"_a, "general"_a);
   m.def("kd_tree", &kd_tree, "sites"_a.noconvert());
   m.def("distinct_rows", &distinct_rows, "sites"_a.noconvert());
   m.def("conflicting_sites", &conflicts, "sites"_a.noconvert(), "cuts"_a.noconvert(),
         "values"_a.noconvert());
   m.def("interpolate_globally", &interpolate_globally, "queries"_a, "gradient"_a,
-        "expected"_a.noconvert(), "phi"_a, "sites"_a.noconvert(), "weights"_a.noconvert(),
-        "frame"_a.noconvert(), "degree"_a, "tail"_a.noconvert());
+        "expected"_a.noconvert(), "kernel"_a, "shape"_a, "degree"_a, "sites"_a.noconvert(),
+        "weights"_a.noconvert(), "frame"_a.noconvert(), "tail"_a.noconvert());
+  m.def("interpolant_swings", &interpolant_swings, "expected"_a.noconvert(), "kernel"_a, "shape"_a,
+        "degree"_a, "sites"_a.noconvert(), "weights"_a.noconvert(), "frame"_a.noconvert(),
+        "tail"_a.noconvert());
   m.def("interpolate_locally", &interpolate_locally, "queries"_a, "gradient"_a,
-        "expected"_a.noconvert(), "phi"_a, "sites"_a.noconvert(), "cuts"_a.noconvert(),
-        "values"_a.noconvert(), "smoothing"_a.noconvert(), "smoothing_factor"_a, "n_neighbours"_a,
-        "degree"_a, "definite"_a, "skipped"_a.noconvert());
+        "expected"_a.noconvert(), "kernel"_a, "shape"_a, "smoothing"_a, "degree"_a, "definite"_a,
+        "sites"_a.noconvert(), "values"_a.noconvert(), "slack"_a.noconvert(), "cuts"_a.noconvert(),
+        "n_neighbours"_a, "max_gain"_a, "skipped"_a.noconvert());
 }
 
 }  // namespace axonal::bindings

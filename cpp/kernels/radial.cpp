@@ -71,7 +71,20 @@ void slopes(const Radial& phi, MatrixView<const double> squares, MatrixView<doub
   });
 }
 
-constexpr Radials table{.values = values, .slopes = slopes};
+bool within(MatrixView<const double> results, const double* low, const double* high) {
+  const Real largest(std::numeric_limits<double>::max());
+  xsimd::batch_bool<double> inside(true);
+  for (Index i = 0; i < results.rows; ++i) {
+    for_each_vector<double>(results.cols, [&](Index j, auto lanes) AXONAL_INLINE {
+      const Real x = lanes.load(results[i] + j);
+      inside = inside &&
+               (low ? lanes.load(low + j) <= x && x <= lanes.load(high + j) : abs(x) <= largest);
+    });
+  }
+  return all(inside);
+}
+
+constexpr Radials table{.values = values, .slopes = slopes, .within = within};
 
 }  // namespace
 

@@ -34,6 +34,9 @@ struct Radials {
 
   /// out = d phi(e r) / d r^2. It is finite at r = 0, even where phi has a cusp.
   void (*slopes)(const Radial& phi, MatrixView<const double> squares, MatrixView<double> out);
+
+  /// Whether low[j] <= results[i, j] <= high[j] throughout; without bounds, whether all are finite.
+  bool (*within)(MatrixView<const double> results, const double* low, const double* high);
 };
 
 }  // namespace kernels

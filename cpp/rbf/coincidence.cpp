@@ -3,7 +3,6 @@
 #include <bit>
 #include <numeric>
 
-#include "runtime/random.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::rbf {
@@ -24,10 +23,14 @@ constexpr double kIsolation = 30;
 constexpr Index kMaxLeaves = 24;
 
 std::uint64_t hash(std::span<const double> point) {
+  const auto mix = [](std::uint64_t x) {
+    x *= 0x9e3779b97f4a7c15;
+    return x ^ x >> 32;
+  };
   std::uint64_t state = 0;
   // Adding zero turns -0 into +0.
-  for (const double x : point) state = Random(state, std::bit_cast<std::uint64_t>(x + 0.0)).bits();
-  return state;
+  for (const double x : point) state = mix(state ^ std::bit_cast<std::uint64_t>(x + 0.0));
+  return mix(mix(state));
 }
 
 double squared_difference(ConstView<double> rows, Index i, Index j) {
@@ -108,30 +111,53 @@ class ConflictFinder {
 }  // namespace
 
 Index number_distinct(ConstView<double> points, std::span<Index> numbers) {
+  // A hash table with linear probing. A slot holds a row's number plus one, under the high bits of
+  // its hash, which spare nearly every comparison of rows.
   const auto mask = std::bit_ceil<std::uint64_t>(2 * points.rows) - 1;
-  std::vector<Index> first_rows(mask + 1, -1);  // a hash table with linear probing
+  std::vector<std::uint64_t> slots(mask + 1);
+  constexpr Index kAhead = 32;  // rows whose slots are fetched from memory together
+  std::uint64_t hashes[kAhead];
   Index count = 0;
   for (Index i = 0; i < points.rows; ++i) {
     if (i % 4096 == 0) poll_interrupt();
-    auto slot = hash(points.row(i)) & mask;
-    while (first_rows[slot] >= 0 &&
-           !std::ranges::equal(points.row(i), points.row(first_rows[slot]))) {
+    for (Index j = 0; i % kAhead == 0 && j < std::min(kAhead, points.rows - i); ++j) {
+      hashes[j] = hash(points.row(i + j));
+      __builtin_prefetch(&slots[hashes[j] & mask]);
+    }
+    const auto tag = hashes[i % kAhead] & ~mask;
+    auto slot = hashes[i % kAhead] & mask;
+    const auto first_row = [&] { return static_cast<Index>(slots[slot] & mask) - 1; };
+    while (slots[slot] != 0 && ((slots[slot] & ~mask) != tag ||
+                                !std::ranges::equal(points.row(i), points.row(first_row())))) {
       slot = (slot + 1) & mask;
     }
-    if (first_rows[slot] < 0) first_rows[slot] = i;
-    numbers[i] = first_rows[slot] == i ? count++ : numbers[first_rows[slot]];
+    if (slots[slot] == 0) slots[slot] = tag | (i + 1);
+    numbers[i] = first_row() == i ? count++ : numbers[first_row()];
   }
   return count;
 }
 
-void find_conflicts(const KdTree& tree, ConstView<double> values, std::span<Index> partners) {
+Index number_conflicting(const KdTree& tree, ConstView<double> values, std::span<Index> numbers) {
   const Index n = tree.points.rows;
-  std::iota(partners.begin(), partners.end(), 0);
-  if (n < 3) return;
-  parallel_blocks(n, 256, threads_for(2e4 * n), [&](Range sites, int) {
+  std::vector<Index> parents(n);
+  std::iota(parents.begin(), parents.end(), 0);
+  std::vector<Index> partners = parents;
+  parallel_blocks(n < 3 ? 0 : n, 256, threads_for(2e4 * n), [&](Range sites, int) {
     ConflictFinder finder(tree, values);
     for (Index i = sites.begin; i < sites.end; ++i) partners[i] = finder.partner_of(i);
   });
+  // Union-find, in which a group's root is its first site.
+  const auto root = [&](Index i) {
+    while (parents[i] != i) i = parents[i] = parents[parents[i]];
+    return i;
+  };
+  for (Index i = 0; i < n; ++i) {
+    const Index own = root(i), other = root(partners[i]);
+    parents[std::max(own, other)] = std::min(own, other);
+  }
+  Index count = 0;
+  for (Index i = 0; i < n; ++i) numbers[i] = root(i) == i ? count++ : numbers[root(i)];
+  return count;
 }
 
 }  // namespace axonal::rbf

@@ -8,10 +8,10 @@ namespace axonal::rbf {
 /// Numbers the distinct rows of `points` in order of first appearance, and returns their count.
 Index number_distinct(ConstView<double> points, std::span<Index> numbers);
 
-/// partners[i] is a site that is so near to site i, and differs so much in value, that the slope
-/// between them dwarfs every slope to the sites around; or i if there is none. Through both, an
-/// interpolant would swing far beyond the data. Samples of a smooth function never conflict.
+/// The same for groups of sites that conflict: they are so near, and differ so much in value, that
+/// the slope between them dwarfs every slope to the sites around. Through both, an interpolant
+/// would swing far beyond the data. Samples of a smooth function never conflict.
 /// values: (n, outputs), in the tree's order and in comparable units.
-void find_conflicts(const KdTree& tree, ConstView<double> values, std::span<Index> partners);
+Index number_conflicting(const KdTree& tree, ConstView<double> values, std::span<Index> numbers);
 
 }  // namespace axonal::rbf

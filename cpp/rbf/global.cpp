@@ -1,8 +1,10 @@
 #include <atomic>
+#include <cmath>
 
 #include "distance/measure.hpp"
 #include "rbf/interpolant.hpp"
 #include "rbf/weighting.hpp"
+#include "runtime/require.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::rbf {
@@ -125,45 +127,60 @@ void kernel_matrix(const Radial& phi, ConstView<double> points, ConstView<double
   });
 }
 
-bool Expected::contains(ConstView<double> results) const {
-  Index within = 0;
-  for (Index i = 0; i < results.rows; ++i) {
-    const double* row = results[i];
-    for (Index c = 0; c < results.cols; ++c)
-      within += static_cast<Index>(low[c] <= row[c] && row[c] <= high[c]);
-  }
-  return within == results.rows * results.cols;
-}
-
 bool evaluate(const GlobalInterpolant& f, const Table& queries, bool gradient, Expected expected,
               MatrixView<double> out) {
   const Index d = f.sites.cols, n_sites = f.sites.rows, per_query = gradient ? d : 1;
   // Tall blocks repay the reading of many weights or coordinates.
   const Index usual = 16 * kWidth / std::min(n_sites, kWidth);
-  const Index height = std::min(queries.rows(), out.cols > 3 || d > 8 ? 144 : usual);
+  const Index tallest = out.cols > 3 || d > 8 ? 144 : usual;
+  const Index n_strips = ceil_div(queries.rows(), tallest), n_groups = ceil_div(out.cols, kOutputs);
+  const Index height = ceil_div(queries.rows(), n_strips);
   const double flops = kRadialFlops + 3.0 * d + 2.0 * per_query * out.cols;
-  const int n_threads = threads_for(flops * n_sites * queries.rows());
+  // Fetching a weight from memory takes as long as using it for some eight queries.
+  const int n_threads = threads_for((flops * queries.rows() + 16.0 * out.cols) * n_sites);
   const PackedUnits<double> packed(f.sites);
   std::vector<Evaluator> evaluators;
   evaluators.reserve(n_threads);
   for (int i = 0; i < n_threads; ++i) evaluators.emplace_back(f, packed.panels(), height, gradient);
   std::atomic<bool> as_expected = true;
-  parallel_blocks(queries.rows(), height, n_threads, [&](Range rows, int thread) {
-    for (Index i = 0; i * kOutputs < out.cols; ++i) {
-      if (i > 0) poll_interrupt();
-      const Range outputs = Range{0, out.cols}.block(i, kOutputs);
-      const auto results =
-          out.slice({rows.begin * per_query, rows.end * per_query}).columns(outputs);
-      if (gradient) {
-        evaluators[thread].gradients(queries, rows, outputs, results);
-      } else {
-        evaluators[thread].values(queries, rows, outputs, results);
-      }
-      const Expected own{expected.low + outputs.begin, expected.high + outputs.begin};
-      if (!own.contains(results)) as_expected = false;
+  parallel_for(n_strips * n_groups, n_threads, [&](Index task, int thread) {
+    const Range rows = Range{0, queries.rows()}.part(task / n_groups, n_strips);
+    const Range outputs = Range{0, out.cols}.block(task % n_groups, kOutputs);
+    const auto results = out.slice({rows.begin * per_query, rows.end * per_query}).columns(outputs);
+    if (gradient) {
+      evaluators[thread].gradients(queries, rows, outputs, results);
+    } else {
+      evaluators[thread].values(queries, rows, outputs, results);
     }
+    if (!expected.from(outputs.begin).contains(results)) as_expected = false;
   });
   return as_expected;
+}
+
+bool swings(const GlobalInterpolant& f, Expected expected) {
+  const Index n = f.sites.rows, d = f.sites.cols, n_outputs = f.weights.rows;
+  std::vector<double> largest(n);
+  for (Index c = 0; c < n_outputs; ++c) {
+    for (Index i = 0; i < n; ++i) largest[i] = std::max(largest[i], std::abs(f.weights[c][i]));
+  }
+  // From each suspect, the probes go a half, a quarter and so on of the way to other sites.
+  const Index n_suspects = std::min<Index>(n, 4), n_others = std::clamp<Index>(n / 4, 8, 24);
+  Matrix<double> probes(n_suspects * n_others, d), results(n_suspects * n_others, n_outputs);
+  for (Index s = 0; s < n_suspects; ++s) {
+    const Index suspect = std::ranges::max_element(largest) - largest.begin();
+    largest[suspect] = -1;
+    for (Index i = 0; i < n_others; ++i) {
+      const double *from = f.sites[suspect], *to = f.sites[i * n / n_others];
+      const double share = 0.5 / (1 << (i + 2 * s) % 8);
+      for (Index c = 0; c < d; ++c) {
+        probes[s * n_others + i][c] = from[c] + share * (to[c] - from[c]);
+      }
+    }
+  }
+  if (evaluate(f, table_of(probes.view()), false, expected, results.view())) return false;
+  require(Expected().contains(results.view()),
+          "The interpolant overflows: y or epsilon is too large.");
+  return true;
 }
 
 }  // namespace axonal::rbf

@@ -4,32 +4,33 @@
 #include <optional>
 
 #include "data/table.hpp"
-#include "distance/codebook.hpp"
+#include "kernels/metric.hpp"
 #include "kernels/radial.hpp"
 
 namespace axonal::rbf {
 
-/// The activations of a row x are phi(e_j distance(z, c_j)) for each centre c_j, where z = x M.
-/// Immutable, so threads can share one.
+/// The activations of a row x are phi(distance(z, c_j) / (w_j sqrt 2)) for each centre c_j and
+/// width w_j, where z = x M.
 struct Layer {
-  Codebook<double> centres;
-  Metric metric;
+  MatrixView<const double> centres;
+  std::span<const double> widths;
   Radial::Kind kernel;
-  std::vector<double> squared_shapes;    ///< e^2, one a centre
-  bool normalised;                       ///< The activations are divided by their sum.
-  bool linear;                           ///< z follows them, as further activations.
-  std::optional<Matrix<double>> matrix;  ///< M; the identity if there is none
+  Metric metric;
+  bool normalised;                                 ///< The activations are divided by their sum.
+  bool linear;                                     ///< z follows them, as further activations.
+  std::optional<MatrixView<const double>> matrix;  ///< M; the identity if there is none
 
-  Index n_inputs() const { return matrix ? matrix->view().rows : centres.units().cols; }
-  Index width() const { return centres.size() + (linear ? centres.units().cols : 0); }
+  Index n_inputs() const { return matrix ? matrix->rows : centres.cols; }
+  Index size() const { return centres.rows + (linear ? centres.cols : 0); }
 };
 
-/// out: (rows, width)
-void activations(const Layer& layer, const Table& table, MatrixView<double> out);
+/// out: (rows, size). Like `outputs`, it throws if a result overflows.
+template <class T>
+void activations(const Layer& layer, const Table& table, MatrixView<T> out);
 
 /// A linear map from activations to outputs.
 struct Readout {
-  MatrixView<const double> weights;  ///< (outputs, width)
+  MatrixView<const double> weights;  ///< (outputs, size)
   const double* bias;                ///< (outputs)
 };
 
@@ -43,13 +44,16 @@ struct Goals {
   const double* weights;             ///< (rows)
 };
 
+/// out: (size). The mean activations of the first few rows.
+void typical_activations(const Layer& layer, const Table& table, double* out);
+
 /// With A = [activations - shift, 1] and W the weights: gram = A^T W A, cross = targets^T W A.
 /// A shift near the mean keeps the digits in which wide, nearly constant activations differ.
 void normal_equations(const Layer& layer, const Table& table, Goals goals, const double* shift,
                       MatrixView<double> gram, MatrixView<double> cross);
 
 /// The gradient of the weighted sum of squared errors. out: (centres, d + 1): with respect to each
-/// centre, and then to the logarithm of its width, which is proportional to 1 / e.
+/// centre, and then to the logarithm of its width.
 void error_gradient(const Layer& layer, const Table& table, Goals goals, Readout readout,
                     MatrixView<double> out);
 

@@ -1,12 +1,16 @@
 #include <atomic>
 
 #include "kernels/stencils.hpp"
-#include "rbf/interpolant.hpp"
-#include "runtime/require.hpp"
+#include "rbf/dense.hpp"
+#include "rbf/neighbourhood.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::rbf {
 namespace {
+
+/// Beyond this many neighbours, a system in every lane no longer fits the second cache, and each
+/// is solved faster alone.
+constexpr Index kManyNeighbours = 224;
 
 /// One thread's scratch memory. It lays out one query a lane, and applies the solved stencils.
 class alignas(kCacheLine) Batch {
@@ -16,14 +20,11 @@ class alignas(kCacheLine) Batch {
         k_(f.n_neighbours),
         d_(f.tree.points.cols),
         n_stencils_(gradient ? d_ : 1),
-        search_(f.tree, k_),
-        tail_(k_, d_, f.degree, n_stencils_),
-        m_(std::min(k_, tail_.monomials().size())),
+        around_(f, gradient),
+        m_(std::min(k_, around_.tail().monomials().size())),
         queries_(lanes_, d_),
-        offsets_(d_, k_ + 1),
-        at_query_(tail_.monomials().size(), 1),
         members_(lanes_, k_),
-        slack_(k_),
+        shares_(lanes_),
         sites_(k_ * d_ * lanes_),
         smoothing_(k_ * lanes_),
         is_free_(k_ * lanes_),
@@ -36,16 +37,14 @@ class alignas(kCacheLine) Batch {
   void evaluate(const Table& queries, const Index* skipped, Range rows, MatrixView<double> out) {
     queries.read(rows.begin, queries_.view().top(rows.size()));
     for (Index lane = 0; lane < rows.size(); ++lane) {
-      const auto neighbours =
-          search_.find(queries_[lane], skipped ? skipped[rows.begin + lane] : -1);
-      require(std::ssize(neighbours) == k_, "X holds a point too far from the sites to evaluate.");
-      load(lane, neighbours);
+      around_.find(queries_[lane], skipped ? skipped[rows.begin + lane] : -1);
+      load(lane);
     }
     kernels::get<kernels::Stencils>().solve(f_.phi, layout());
     for (Index lane = 0; lane < rows.size(); ++lane) {
       for (Index s = 0; s < n_stencils_; ++s) {
-        apply(&stencils_[s * k_ * lanes_ + lane], members_[lane],
-              out[(rows.begin + lane) * n_stencils_ + s]);
+        apply(&stencils_[s * k_ * lanes_ + lane], members_[lane], shares_[lane],
+              out[lane * n_stencils_ + s]);
       }
     }
   }
@@ -66,51 +65,37 @@ class alignas(kCacheLine) Batch {
             .scratch = scratch_.data()};
   }
 
-  void load(Index lane, std::span<const Neighbour> neighbours) {
-    const Index k = k_, d = d_, m = m_, lanes = lanes_;
-    // The query is the origin: the last column of the offsets, which stays zero.
-    const auto offsets = offsets_.view();
-    for (Index c = 0; c < d; ++c) {
-      const double query = queries_[lane][c];
-      for (Index i = 0; i < k; ++i) offsets[c][i] = f_.tree.points[neighbours[i].point][c] - query;
-    }
-    for (Index i = 0; i < k; ++i) slack_[i] = f_.smoothing[neighbours[i].point];
-    const Index rank = anchor(offsets.columns({0, k}), offsets.columns({k, k + 1}));
-    const Index* order = tail_.order().data();
+  void load(Index lane) {
+    const Index k = k_, d = d_, m = m_, lanes = lanes_, rank = around_.rank();
+    const Index* order = around_.tail().order().data();
+    const auto offsets = around_.offsets(), basis = around_.tail().basis();
+    shares_[lane] = gradient_ ? around_.share() : 1;
     for (Index i = 0; i < k; ++i) {
-      members_[lane][i] = neighbours[order[i]].point;
-      smoothing_[i * lanes + lane] = f_.smoothing_factor * slack_[order[i]];
+      members_[lane][i] = around_.member(order[i]);
+      smoothing_[i * lanes + lane] = f_.smoothing_factor * around_.slack()[order[i]];
       is_free_[i * lanes + lane] = i < rank ? 0 : 1;
     }
     for (Index c = 0; c < d; ++c) {
       for (Index i = 0; i < k; ++i) sites_[(i * d + c) * lanes + lane] = offsets[c][order[i]];
     }
-    const auto basis = tail_.basis();
     for (Index a = 0; a < m; ++a) {
-      for (Index i = 0; i < basis.cols; ++i) {
+      for (Index i = 0; i < k + n_stencils_; ++i) {
         lagrange_[(i * m + a) * lanes + lane] = a < rank ? basis[a][i] : 0;
       }
     }
   }
 
-  Index anchor(ConstView<double> sites, ConstView<double> origin) {
-    tail_.place(sites);
-    tail_.monomials().evaluate(tail_.frame(), origin, gradient_ ? at_query_.view() : tail_.extra());
-    if (gradient_) tail_.monomials().differentiate(tail_.frame(), at_query_.view(), tail_.extra());
-    return tail_.anchor(slack_.data());
-  }
-
-  void apply(const double* stencil, const Index* members, double* out) const {
+  void apply(const double* stencil, const Index* members, double factor, double* out) const {
     const auto values = f_.values;
     if (values.cols == 1) {
       double sum = 0;
       for (Index i = 0; i < k_; ++i) sum += stencil[i * lanes_] * *values[members[i]];
-      *out = sum;
+      *out = factor * sum;
       return;
     }
     std::fill_n(out, values.cols, 0.0);
     for (Index i = 0; i < k_; ++i) {
-      const double weight = stencil[i * lanes_];
+      const double weight = factor * stencil[i * lanes_];
       for (Index c = 0; c < values.cols; ++c) out[c] += weight * values[members[i]][c];
     }
   }
@@ -118,31 +103,59 @@ class alignas(kCacheLine) Batch {
   const LocalInterpolant& f_;
   Index lanes_ = kernels::get<kernels::Stencils>().lanes;
   Index k_, d_, n_stencils_;
-  NeighbourSearch search_;
-  Tail tail_;
+  Neighbourhood around_;
   Index m_;
-  Matrix<double> queries_, offsets_, at_query_;
+  Matrix<double> queries_;
   Matrix<Index> members_;
-  Buffer<double> slack_, sites_, smoothing_, is_free_, lagrange_, stencils_, scratch_;
+  Buffer<double> shares_, sites_, smoothing_, is_free_, lagrange_, stencils_, scratch_;
   bool gradient_;
 };
+
+/// One query, through a global interpolant of its neighbours.
+void evaluate_alone(const LocalInterpolant& f, const Table& queries, Index row, Index skipped,
+                    bool gradient, MatrixView<double> out) {
+  const Index k = f.n_neighbours, d = queries.cols(), n_outputs = out.cols;
+  Matrix<double> query(1, d), sites(k, d), values(k, n_outputs);
+  queries.read(row, query.view());
+  Neighbourhood around(f, false);
+  around.find(query[0], skipped);
+  for (Index i = 0; i < k; ++i) {
+    for (Index c = 0; c < d; ++c) sites[i][c] = around.offsets()[c][i];
+    std::copy_n(f.values[around.member(i)], n_outputs, values[i]);
+  }
+  const DenseSystem system(sites.view(), around.slack(), f.degree);
+  Matrix<double> weights(n_outputs, k), tail(n_outputs, system.n_monomials()), misfit(1, n_outputs);
+  system.solve(f.phi, f.smoothing_factor, values.view(),
+               {weights.view(), tail.view(), misfit[0], {}});
+  fill(query.view(), 0);
+  evaluate({f.phi, sites.view(), weights.view(), system.frame(), f.degree, tail.view()},
+           table_of(query.view()), gradient, {}, out);
+  for (Index c = 0; c < d && gradient; ++c) {
+    for (double& slope : out.row(c)) slope *= around.share();
+  }
+}
 
 }  // namespace
 
 bool evaluate(const LocalInterpolant& f, const Table& queries, const Index* skipped, bool gradient,
               Expected expected, MatrixView<double> out) {
-  const Index lanes = kernels::get<kernels::Stencils>().lanes;
+  const bool alone = f.definite && f.n_neighbours > kManyNeighbours;
+  const Index height = alone ? 1 : kernels::get<kernels::Stencils>().lanes;
   const auto k = static_cast<double>(f.n_neighbours);
-  const int n_threads = threads_for(queries.rows() * k * (3000 + k * k));
+  const int n_threads = static_cast<int>(std::min<Index>(
+      threads_for(queries.rows() * k * (3000 + k * k)), ceil_div(queries.rows(), height)));
   std::vector<std::optional<Batch>> batches(n_threads);
   const Index per_query = gradient ? queries.cols() : 1;
   std::atomic<bool> as_expected = true;
-  parallel_blocks(queries.rows(), lanes, n_threads, [&](Range rows, int thread) {
-    auto& batch = batches[thread];
-    (batch ? *batch : batch.emplace(f, gradient)).evaluate(queries, skipped, rows, out);
-    if (!expected.contains(out.slice({rows.begin * per_query, rows.end * per_query}))) {
-      as_expected = false;
+  parallel_blocks(queries.rows(), height, n_threads, [&](Range rows, int thread) {
+    const auto results = out.slice({rows.begin * per_query, rows.end * per_query});
+    if (alone) {
+      evaluate_alone(f, queries, rows.begin, skipped ? skipped[rows.begin] : -1, gradient, results);
+    } else {
+      auto& batch = batches[thread];
+      (batch ? *batch : batch.emplace(f, gradient)).evaluate(queries, skipped, rows, results);
     }
+    if (!expected.contains(results)) as_expected = false;
   });
   return as_expected;
 }

@@ -1,5 +1,6 @@
 """The compiled core. Arrays must be C-contiguous and of the exact type unless noted."""
 
+from collections.abc import Callable
 from enum import Enum
 from typing import Any, overload
 
@@ -319,71 +320,79 @@ def match_patterns(
 
 # Radial basis functions
 
-class RadialKind(Enum):
-    gaussian = ...
-    thin_plate_spline = ...
-    tension = ...
-    completely_regularized = ...
-    multiquadric = ...
-    inverse_multiquadric = ...
-    inverse_quadratic = ...
-    linear = ...
-    cubic = ...
-    quintic = ...
+def radial_values(kernel: str, shape: float, squares: _Array) -> _Array:
+    """``phi(shape * r)``, from a matrix of squared distances."""
 
-class Radial:
-    def __init__(self, kind: RadialKind, squared_shape: float) -> None: ...
-    def __call__(self, squares: _Array) -> _Array: ...
+def unit_box(table: Table, weights: _Array | None) -> tuple[_Array, _Array, _Array]:
+    """The rows, moved and resized alike on all axes to fit [-1, 1]; the offset; the factor."""
 
-def kernel_matrix(
-    phi: Radial,
-    points: _Array,
-    sites: _Array,
-    left: _Array,
-    right: _Array,
-    *,
-    upper: bool,
-    out: _Array,
-) -> None:
-    """``out = phi(distances) + left @ right``"""
+def middle_and_reach(values: _Array) -> _Array:
+    """The middle of each column's range, and half of that range."""
 
-def cholesky(matrix: _Array) -> bool:
-    """Factorises the upper triangle in place; False if it is not positive definite."""
+def expected_range(values: _Array, has_polynomial: bool) -> _Array:
+    """For each output, the lowest and the highest result that is not wild."""
 
-def polynomial_tail(sites: _Array, slack: _Array, degree: int) -> tuple[_Array, _Array, _Array]:
-    """The frame; the sites' order; the Lagrange basis at the sites, then as monomials."""
+def mean_clipped_square(residuals: _Array, weights: _Array, units: _Array, limit: float) -> float:
+    """The weighted mean of the rows' sums of ``min(|residuals / units|, limit) ** 2``, less NaN."""
+
+class DenseSystem:
+    def __init__(self, sites: _Array, slack: _Array, degree: int) -> None: ...
+    def frame(self) -> _Array: ...
+    def solve(
+        self,
+        kernel: str,
+        shape: float,
+        smoothing: float,
+        values: _Array,
+        n_checked: int,
+        general: Callable[[_Array, _Array], _Array | None] | None,
+    ) -> tuple[_Array, _Array, _Array, _Array]:
+        """The weights, the tail, the misfit, and the last sites' leave-one-out residuals."""
 
 def kd_tree(sites: _Array) -> tuple[_Array, _Array]:
     """The sites' order in the tree, and its cuts."""
 
 def distinct_rows(sites: _Array) -> tuple[int, _Array]: ...
-def conflicting_sites(sites: _Array, cuts: _Array, values: _Array) -> _Array: ...
+def conflicting_sites(sites: _Array, cuts: _Array, values: _Array) -> tuple[int, _Array]: ...
 def interpolate_globally(
     queries: Table,
     gradient: bool,
-    expected: _Array,
-    phi: Radial,
+    expected: _Array | None,
+    kernel: str,
+    shape: float,
+    degree: int,
     sites: _Array,
     weights: _Array,
     frame: _Array,
-    degree: int,
     tail: _Array,
 ) -> tuple[_Array, bool]:
-    """The results, and whether all lie between the two rows of ``expected``."""
+    """The results, and whether all are finite and between the two rows of ``expected``."""
 
+def interpolant_swings(
+    expected: _Array,
+    kernel: str,
+    shape: float,
+    degree: int,
+    sites: _Array,
+    weights: _Array,
+    frame: _Array,
+    tail: _Array,
+) -> bool: ...
 def interpolate_locally(
     queries: Table,
     gradient: bool,
-    expected: _Array,
-    phi: Radial,
-    sites: _Array,
-    cuts: _Array,
-    values: _Array,
-    smoothing: _Array,
-    smoothing_factor: float,
-    n_neighbours: int,
+    expected: _Array | None,
+    kernel: str,
+    shape: float,
+    smoothing: float,
     degree: int,
     definite: bool,
+    sites: _Array,
+    values: _Array,
+    slack: _Array,
+    cuts: _Array,
+    n_neighbours: int,
+    max_gain: float,
     skipped: _Array | None,
 ) -> tuple[_Array, bool]: ...
 
@@ -391,23 +400,47 @@ class RadialLayer:
     def __init__(
         self,
         centres: _Array,
-        squared_shapes: _Array,
-        kernel: RadialKind,
-        ruler: Ruler,
+        widths: _Array,
+        kernel: str,
+        metric: MetricKind,
+        p: float,
+        r: float,
         normalised: bool,
         linear: bool,
         matrix: _Array | None,
     ) -> None: ...
-    def activations(self, table: Table) -> _Array: ...
+    def activations(self, table: Table, out: _Array) -> None: ...
     def outputs(
         self, table: Table, weights: _Array, bias: _Array, skipped: _Array | None = ...
     ) -> _Array: ...
     def normal_equations(
-        self, table: Table, targets: _Array, row_weights: _Array, shift: _Array
-    ) -> tuple[_Array, _Array]: ...
+        self, table: Table, targets: _Array, row_weights: _Array, shift: _Array | None
+    ) -> tuple[_Array, _Array, _Array]: ...
     def error_gradient(
         self, table: Table, targets: _Array, row_weights: _Array, weights: _Array, bias: _Array
     ) -> _Array: ...
+
+class RidgeEquations:
+    def __init__(self, gram: _Array, cross: _Array, shift: _Array, n_centres: int) -> None: ...
+    def unit(self) -> float:
+        """The mean sum of squares of a radial activation: the natural unit of the penalty."""
+    def penalties(self, alpha: float) -> _Array: ...
+    def solve(self, alpha: float) -> tuple[_Array, _Array, float]:
+        """The weights, the bias, and by how much they lower the penalised sum of squares."""
+    def predictions(
+        self,
+        alpha: float,
+        activations: _Array,
+        targets: _Array,
+        row_weights: _Array,
+        left_out: bool,
+    ) -> _Array:
+        """With ``left_out``, each row is among the equations', and is predicted without itself."""
+
+def mean_errors(predicted: _Array, targets: _Array, row_weights: _Array) -> tuple[float, float]:
+    """The mean squared error, summed over outputs; and the error rate, if targets are shares."""
+
+def softmax_rows(logits: _Array) -> None: ...
 
 # Distances. Units are float64, in the coordinates of the table before it is scaled.
 

@@ -122,3 +122,26 @@ def test_integer_weights_equal_repeated_rows(rng):
         model = ax.RBFInterpolator(smoothing=smoothing)
         assert_allclose(model.fit(X, y, counts).predict(X), model.fit(*repeated).predict(X))
     assert_like_scipy(*repeated, X, smoothing=0.01)
+
+
+@pytest.mark.parametrize("kernel", ["thin_plate_spline", "multiquadric"])
+def test_hundreds_of_neighbours(kernel, target, rng):
+    X, queries = scattered(400), rng.random((5, 2))
+    y = np.column_stack([franke(X), X[:, 0] ** 2])
+    options = {"kernel": kernel, "epsilon": 20, "neighbors": 333, "smoothing": rng.random(400) / 99}
+    assert_like_scipy(X, y, queries, **options)
+    model = ax.RBFInterpolator(**options).fit(X, y)
+    step = np.array([1e-7, 0])
+    slopes = (model.predict(queries + step) - model.predict(queries - step)) / 2e-7
+    assert_allclose(model.gradient(queries)[..., 0], slopes, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"degree": 0}, {"neighbors": 230}])
+def test_loo_residuals_of_hundreds_of_sites(options, rng):
+    X = scattered(345)
+    y = franke(X) + rng.normal(0, 0.1, 345)
+    model = ax.RBFInterpolator(smoothing=0.01, **options)
+    residuals = model.fit(X, y).loo_residuals()
+    for i in (0, 31, 200, 344):
+        refit = model.fit(np.delete(X, i, 0), np.delete(y, i)).predict(X[[i]])
+        assert_allclose(residuals[i], y[i] - refit, atol=1e-8)

@@ -77,6 +77,24 @@ def test_a_station_measured_many_times_nearby(n, n_repeats, neighbors, rng):
     assert abs(model.predict(queries) - franke(queries)).max() < 0.15
 
 
+@pytest.mark.parametrize("kernel", ["quintic", "thin_plate_spline"])
+@pytest.mark.parametrize("neighbors", [4, 6, 12, 25])
+def test_a_local_interpolant_stays_tame_between_noisy_tracks(neighbors, kernel, rng):
+    X = np.column_stack([rng.random(600), np.arange(600) % 6 / 5 + rng.normal(0, 0.004, 600)])
+    y, queries = franke(X) + rng.normal(0, 0.02, 600), rng.random((2000, 2))
+    model = ax.RBFInterpolator(kernel, neighbors=neighbors).fit(X, y)
+    assert rmse(model.predict(queries), franke(queries)) < 0.1
+    some, step = queries[:30], np.array([0, 1e-8])
+    slopes = (model.predict(some + step) - model.predict(some - step)) / 2e-8
+    assert_allclose(model.gradient(some)[:, 1], slopes, atol=1e-3)
+
+
+def test_a_local_interpolant_extrapolates_a_clean_polynomial(rng):
+    X, far = rng.random((200, 2)), rng.uniform(1, 2, (20, 2))
+    model = ax.RBFInterpolator("quintic", neighbors=12).fit(X, X.prod(axis=1))
+    assert_allclose(model.predict(far), far.prod(axis=1), atol=1e-4)
+
+
 def test_a_sharp_feature_that_is_sampled_finely_is_kept():
     x = np.sinh(np.linspace(-12, 12, 301))[:, None]
     model = ax.RBFInterpolator("linear").fit(x, np.tanh(x[:, 0]))

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from axonal import _core
-from axonal.rbf.kernels import radial
 from tests.rbf.reference import KERNELS, SCIPY_KERNELS, SPLINES
 
 EXACT = {
@@ -25,25 +24,33 @@ def spline(request):
 def test_splines_agree_with_mpmath(spline, target, rng):
     kernel, r, exact = spline
     order = rng.permutation(len(r))  # so that vectors mix near and far lanes
-    values = radial(kernel)(r[None] ** 2)[0]
+    values = _core.radial_values(kernel, 1, r[None] ** 2)[0]
     assert_allclose(values, exact, rtol=1e-12)
-    assert (radial(kernel)(r[None, order] ** 2)[0] == values[order]).all()
-    assert radial(kernel)(np.zeros((1, 1))) == 0
+    assert (_core.radial_values(kernel, 1, r[None, order] ** 2)[0] == values[order]).all()
+    assert _core.radial_values(kernel, 1, np.zeros((1, 1))) == 0
 
 
 @pytest.mark.parametrize("kernel", SCIPY_KERNELS)
 def test_elementary_kernels(kernel, target):
     r = np.concatenate([[0], np.geomspace(1e-30, 1e30, 300), np.linspace(0.01, 12, 300)])
     expected = KERNELS[kernel](2 * r)
-    assert_allclose(radial(kernel, 2)(r[None] ** 2)[0], expected, rtol=1e-12, atol=1e-300)
+    assert_allclose(
+        _core.radial_values(kernel, 2, r[None] ** 2)[0], expected, rtol=1e-12, atol=1e-300
+    )
 
 
-@pytest.mark.parametrize("n", [1, 13, 96, 97, 301])
-def test_cholesky(n, target, rng):
-    root = rng.normal(size=(n, n + 5))
-    matrix = root @ root.T
-    factor = np.where(np.tri(n, k=-1), np.nan, matrix)
-    assert _core.cholesky(factor)
-    assert_allclose(np.triu(factor), np.linalg.cholesky(matrix).T, atol=1e-10)
-    matrix[-1, -1] = 0
-    assert not _core.cholesky(matrix)
+@pytest.mark.parametrize(
+    ("n", "n_outputs"),
+    [(1, 1), (13, 2), (24, 7), (95, 40), (96, 1), (30, 330), (383, 1), (401, 99)],
+)
+def test_ridge_solves_systems_of_any_size(n, n_outputs, target, rng):
+    activations, targets = rng.normal(size=(n + 70, n)), rng.normal(size=(n + 70, n_outputs))
+    A = np.column_stack([activations, np.ones(n + 70)])
+    equations = _core.RidgeEquations(A.T @ A, targets.T @ A, np.zeros(n), n)
+    inverse = np.linalg.solve(A.T @ A + np.diag([0.5] * n + [0]), A.T)
+    weights, bias, _ = equations.solve(0.5)
+    assert_allclose(np.column_stack([weights, bias]).T, inverse @ targets, atol=1e-10)
+    hat = A @ inverse
+    left_out = targets - (targets - hat @ targets) / (1 - hat.diagonal())[:, None]
+    actual = equations.predictions(0.5, activations, targets, np.ones(n + 70), True)
+    assert_allclose(actual, left_out, atol=1e-9)

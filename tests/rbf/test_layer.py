@@ -44,8 +44,9 @@ def random_layer(rng, k, d, kernel="gaussian", metric=None, normalize=False):
 def test_activations(kernel, normalize, metric, target, rng):
     layer = random_layer(rng, 37, 3, kernel, metric, normalize)
     X = np.vstack([rng.normal(size=(20, 3)), layer.centers[:2]])
-    actual = layer.core().activations(Samples(X).table())
+    actual = layer.activations(Samples(X).table())
     assert_allclose(actual, activations(layer, X), rtol=1e-9, atol=1e-13)
+    assert (layer.activations(Samples(X[:3]).table()) == actual[:3]).all()
 
 
 @every_metric
@@ -71,7 +72,7 @@ def test_sums_and_outputs_of_any_size(n, k, d, n_outputs):
     layer, X, y = random_layer(rng, k, d), rng.normal(size=(n, d)), rng.normal(size=(n, n_outputs))
     row_weights, shift, table = rng.integers(1, 4, n) / 1, rng.random(k), Samples(X).table()
     A = np.column_stack([activations(layer, X) - shift, np.ones(n)])
-    gram, cross = layer.core().normal_equations(table, y, row_weights, shift)
+    gram, cross, _ = layer.core().normal_equations(table, y, row_weights, shift)
     assert_allclose(gram, A.T * row_weights @ A, atol=1e-9)
     assert_allclose(cross, y.T * row_weights @ A, atol=1e-9)
     weights, bias = rng.normal(size=(n_outputs, k)), rng.normal(size=n_outputs)

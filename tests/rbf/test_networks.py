@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import axonal as ax
 from axonal.base.distance import Metric
-from axonal.rbf import network
+from axonal.rbf import head
 from axonal.rbf.examples import Examples
 from axonal.rbf.layer import Layer
 from axonal.rbf.ridge import Validation
@@ -46,7 +46,7 @@ def test_validation_equals_refits(rng):
     X = rng.random((25, 2))
     examples = Examples.of(X, franke(X)[:, None], rng.random(25) + 0.5, seed=0)
     layer = Layer(X[:8], np.full(8, 0.3), "gaussian", Metric(), False, False)
-    A, y, weights = layer.core().activations(examples.table()), *examples[1:3]
+    A, y, weights = layer.activations(examples.table()), *examples[1:3]
     refits = [
         Ridge(0.01).fit(A, y[:, 0], weights * (np.arange(25) != i)).predict(A[[i]])
         for i in range(25)
@@ -87,6 +87,24 @@ def test_a_fine_signal_gets_narrow_widths(rng):
 def test_pure_noise_gives_about_the_mean(rng):
     model = regressor().fit(rng.random((100, 3)), rng.normal(size=100))
     assert model.predict(rng.random((200, 3))).std() < 0.4
+
+
+@pytest.mark.parametrize(
+    "model",
+    [regressor(50), regressor(50, scale="whiten"), regressor(50, kernel="cubic"), ax.GRNN()],
+)
+@pytest.mark.parametrize("wild", [1e3, 1e14])
+def test_one_wild_value_spoils_nothing(wild, model, rng):
+    X, queries = rng.random((2500, 2)), rng.random((300, 2))
+    y = franke(X) + rng.normal(0, 0.05, 2500)
+    X[5, 0] = wild
+    assert rmse(model.fit(X, y).predict(queries), franke(queries)) < 0.02
+
+
+def test_leading_examples_are_a_fair_sample_beside_a_wild_value(rng):
+    x = np.append(rng.normal(size=999), 1e9)[:, None]
+    leading = Examples.of(x, x, None, seed=0).points[:200, 0]
+    assert_allclose(np.percentile(leading, [16, 50, 84]), [-1, 0, 1], atol=0.3)
 
 
 def test_scaling_matrices(noisy, rng):
@@ -173,7 +191,7 @@ def test_perceptron_layers_do_not_fit_noise(weight):
 
 
 def test_perceptron_layers_learn_in_blocks(monkeypatch):
-    monkeypatch.setattr(network, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(head, "_BLOCK_CELLS", 1)
     X, y = make_moons(900, noise=0.1, shuffle=False, random_state=0)
     model = ax.RBFClassifier(20, hidden_layer_sizes=(16,), max_iter=10, random_state=0).fit(X, y)
     assert model.score(X, y) > 0.98

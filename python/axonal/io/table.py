@@ -12,7 +12,8 @@ from axonal.gan.state import State as GANState
 from axonal.memory import binary, competition, graded, resonance, signs, weights
 from axonal.memory import dense as dense_memory
 from axonal.nn import activations, layers
-from axonal.rbf import examples, hybrid, local, ridge, sites
+from axonal.rbf import dense as rbf_dense
+from axonal.rbf import embedding, hybrid, kernels, local, ridge, sites, values
 from axonal.rbf import layer as rbf_layer
 from axonal.recurrent import objective, wiring
 from axonal.threshold import delta_rule, linear
@@ -102,12 +103,15 @@ RECORDS: dict[str, Any] = {
     "nn.Layer": layers.Layer,
     "nn.Segment": activations.Segment,
     "nn.Span": layers.Span,
-    "rbf.Embedding": examples.Embedding,
+    "rbf.Basis": kernels.Basis,
+    "rbf.Embedding": embedding.Embedding,
+    "rbf.GlobalInterpolant": rbf_dense.GlobalInterpolant,
     "rbf.Hybrid": hybrid.Hybrid,
     "rbf.Layer": rbf_layer.Layer,
-    "rbf.LocalSystem": local.LocalSystem,
+    "rbf.LocalInterpolant": local.LocalInterpolant,
     "rbf.Readout": ridge.Readout,
     "rbf.Sites": sites.Sites,
+    "rbf.ValueKind": values.ValueKind,
     "recurrent.Prior": objective.Prior,
     "recurrent.Wiring": wiring.Wiring,
     "threshold.Plateau": delta_rule.Plateau,

@@ -48,23 +48,25 @@ class Averaging(RadialEstimator):
     kernel: Literal["gaussian", "inverse_multiquadric", "inverse_quadratic"] = "gaussian"
 
     def _store(self, samples: Samples, targets: Array, weights: Array | None, cost: Cost) -> None:
-        self._start_geometry(samples, weights, self.kernel, normalize=True, linear=False)
-        examples = Examples.of(self._embedding_.points(samples), targets, weights, seed=0)
+        self._start_geometry(samples, weights, self.kernel, normalize=True)
+        examples = Examples.of(self._embedding_.points(samples), targets, weights, 0, self._reach)
         points, targets, weights, *_ = examples.in_given_order()
         # The last row sums the weights, by which the others are then divided.
-        self._terms_ = np.ascontiguousarray(np.vstack([targets.T, np.ones(len(points))]) * weights)
+        self._terms_ = np.ones((targets.shape[1] + 1, len(points)))
+        self._terms_[:-1] = targets.T
+        self._terms_ *= weights
         layer, checked = self._layer_.with_centers(points), examples.take(slice(_CHECKED))
+        problem = checked.table(), self._terms_, np.zeros(len(self._terms_)), checked.ranks
 
         def left_out_cost(candidate: Layer) -> float:
-            terms = self._terms_, np.zeros(len(self._terms_))
-            sums = candidate.core().outputs(checked.table(), *terms, skipped=checked.ranks)
+            sums = candidate.core().outputs(*problem)
             return cost(sums[:, :-1] / sums[:, -1:], checked)
 
         if not isinstance(self.width, str):
             layer = layer.widened(self.width)
         elif examples.size > 1:
             layer = search_widths(
-                layer, layer.trial_factors(examples, finest=0.25), left_out_cost, 3
+                layer, layer.trial_factors(examples, finest=0.25), left_out_cost, 1
             )
         self._layer_, self.width_ = layer, float(layer.widths[0])
 
@@ -102,7 +104,9 @@ class GRNN(MultiOutputMixin, RegressorMixin, Averaging):
     def predict(self, X: ArrayLike) -> Array:
         """A vector if ``y`` was one, and otherwise (n_samples, n_outputs)."""
         samples = self._samples(X)
-        y = self._target_scaling_.invert(self._means(samples)).astype(samples.result_dtype)
+        y = self._target_scaling_.invert(self._means(samples)).astype(
+            samples.result_dtype, copy=False
+        )
         return y[:, 0] if self._is_vector_ else y
 
 

@@ -4,13 +4,17 @@ from dataclasses import KW_ONLY
 from typing import Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from axonal import _core
 from axonal.base.distance import Metric
 from axonal.base.estimator import Estimator
 from axonal.base.memory import require_memory
 from axonal.base.parameters import ArrayParameter, Positive, parameters
 from axonal.base.samples import Array, Samples
-from axonal.rbf.examples import Embedding, Examples
+from axonal.rbf.embedding import Embedding
+from axonal.rbf.examples import Examples
+from axonal.rbf.kernels import MIN_DEGREE
 from axonal.rbf.layer import Layer
 
 GEOMETRY = """metric : str, default="euclidean"
@@ -26,6 +30,8 @@ GEOMETRY = """metric : str, default="euclidean"
 COLUMNS = """n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set if ``X`` has column names."""
+
+_TOO_MANY = "The result", "Pass fewer rows at a time."
 
 
 @parameters
@@ -43,35 +49,36 @@ class RadialEstimator(Estimator):
         self._check_fitted()
         return self._embedding_.invert(self._layer_.centers)
 
+    @property
+    def _standardises(self) -> bool:
+        return np.isscalar(self.scale) and bool(self.scale)
+
+    @property
+    def _reach(self) -> float | None:
+        """How far the bulk of the points reaches in any one direction, if scaling settles that."""
+        return 4 * self.n_features_in_**0.5 if self._standardises else None
+
     def _typical_row(self) -> Array:
         return self._embedding_.columns.offset
 
     def _start_geometry(
-        self, samples: Samples, weights: Array | None, kernel: str, *, normalize: bool, linear: bool
+        self, samples: Samples, weights: Array | None, kernel: str, *, normalize: bool
     ) -> None:
         """Fit the embedding, and begin a layer that has no centres yet."""
         metric = Metric.of(self.metric, self.p, self.r, None, samples.n_features)
-        self._embedding_ = Embedding.of(self.scale, samples, weights)
+        decays, linear = MIN_DEGREE[kernel] < 0, MIN_DEGREE[kernel] > 0
+        self._embedding_ = Embedding.of(self.scale, samples, weights, decays=decays)
         self._layer_ = Layer(np.empty((0, 0)), np.empty(0), kernel, metric, normalize, linear)
 
-    def _activations(self, samples: Samples) -> Array:
-        self._require_result(samples, self._layer_.size)
-        columns, matrix = self._embedding_
-        return _finite(self._layer_.core(matrix).activations(samples.table(*columns)))
+    def _activations(self, samples: Samples, dtype: DTypeLike = np.float64) -> Array:
+        (columns, matrix), layer = self._embedding_, self._layer_
+        require_memory(8 * len(samples) * layer.size, *_TOO_MANY)
+        return layer.activations(samples.table(*columns), matrix, dtype)
 
     def _outputs(self, samples: Samples, weights: Array, bias: Array) -> Array:
-        self._require_result(samples, len(bias))
+        require_memory(8 * len(samples) * len(bias), *_TOO_MANY)
         columns, matrix = self._embedding_
-        return _finite(self._layer_.core(matrix).outputs(samples.table(*columns), weights, bias))
-
-    def _require_result(self, samples: Samples, n_columns: int) -> None:
-        require_memory(8 * len(samples) * n_columns, "The result", "Pass fewer rows at a time.")
-
-
-def _finite(results: Array) -> Array:
-    if not np.isfinite(results).all():
-        raise ValueError("X holds a row so far from the centres that the result overflows.")
-    return results
+        return self._layer_.core(matrix).outputs(samples.table(*columns), weights, bias)
 
 
 def one_hot(codes: Array, n_classes: int) -> Array:
@@ -87,13 +94,10 @@ def one_hot(codes: Array, n_classes: int) -> Array:
 
 def squared_error(predicted: Array, examples: Examples) -> float:
     """Errors at the level of rounding count as equal."""
-    errors = predicted - examples.targets
-    total = np.einsum("i,ij,ij->", examples.weights, errors, errors)
-    return float(total / examples.weights.sum()) + 1e-20
+    return _core.mean_errors(predicted, examples.targets, examples.weights)[0] + 1e-20
 
 
 def classification_error(predicted: Array, examples: Examples) -> float:
     """The error rate. A little of the squared error settles near ties, in favour of good odds."""
-    right = examples.targets[np.arange(examples.size), predicted.argmax(axis=1)]
-    rate = 1 - np.average(right, weights=examples.weights)
-    return float(rate) + 0.1 * squared_error(predicted, examples)
+    squares, rate = _core.mean_errors(predicted, examples.targets, examples.weights)
+    return rate + 0.1 * squares + 1e-20

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from axonal.base.blas import one_blas_thread
 from axonal.base.distance import Metric, Space
 from axonal.base.k_means import lloyd_step, spread_units
 from axonal.base.samples import Array, Samples
@@ -15,6 +16,23 @@ _ROWS_PER_CENTER, _LLOYD_STEPS = 100, 6
 
 # Centres that are enough to find every large cluster.
 _SPREAD = 24
+
+
+def placed(
+    rule: str, count: int, examples: Examples, corners: Array | None, seed: int, *, classifies: bool
+) -> Array:
+    """By the parameter ``centers``. For growth, the k-means centres on which the penalty is chosen.
+
+    ``corners`` gives the range of the points, if ``examples`` is only a sample.
+    """
+    if rule == "all":
+        require_ridge_memory(examples.size)
+        return examples.in_given_order().points
+    if rule == "even":
+        require_ridge_memory(count)
+        return evenly_spaced(examples.points if corners is None else corners, count)
+    require_ridge_memory(min(count, examples.size))
+    return clustered(examples, count, seed, spread_all=classifies)
 
 
 def clustered(examples: Examples, count: int, seed: int, *, spread_all: bool) -> Array:
@@ -66,8 +84,7 @@ def grown(
 ) -> tuple[Array, bool]:
     """Centres picked one at a time by orthogonal least squares (Chen, Cowan and Grant).
 
-    Each is the example that lowers the penalised error most. That is Cholesky's method on the
-    normal equations of all candidates, pivoting on the gain. It stops at ``count`` centres, or when
+    Each is the example that lowers the penalised error most. It stops at ``count`` centres, or when
     the squared errors, times each output's ``worth``, add up to at most ``goal``; and says which.
     """
     candidates = examples.points[: max(4 * count, 1000)]
@@ -77,12 +94,25 @@ def grown(
         layer.with_centers(candidates, layer.widths[0]),
         examples._replace(targets=examples.targets * root),
     )
-    gram, cross, penalties = equations.gram, equations.cross.copy(), equations.penalties(alpha)
-    picks = list(range(len(gram) - 1, len(candidates) - 1, -1))  # the bias and any linear terms
+    with one_blas_thread():
+        picks, met = _picks(equations, alpha, count, goal, float(examples.scatter @ worth))
+    return candidates[picks], met
+
+
+def _picks(
+    equations: Equations, alpha: float, count: int, goal: float, scatter: float
+) -> tuple[list[int], bool]:
+    """Cholesky's method on the normal equations of all candidates, pivoting on the gain."""
+    gram, cross, penalties = (
+        equations.gram,
+        equations.cross.copy(),
+        equations.core().penalties(alpha),
+    )
+    picks = list(range(len(gram) - 1, equations.n_centers - 1, -1))  # the bias and any linear terms
     n_fixed = len(picks)
     factor = np.zeros((n_fixed + count, len(gram)))
     solved = np.zeros((n_fixed + count, len(cross)))
-    pivots, loss = gram.diagonal() + penalties, equations.squares + examples.scatter @ worth
+    pivots, loss = gram.diagonal() + penalties, equations.squares + scatter
     for step in range(len(factor)):
         if step >= n_fixed:
             gains = np.square(cross).sum(axis=0) / np.maximum(pivots, penalties)
@@ -99,5 +129,5 @@ def grown(
         if goal > 0 and step >= n_fixed:
             weights = solve_triangular(factor[: step + 1, picks], solved[: step + 1])
             if loss - penalties[picks] @ np.square(weights).sum(axis=1) <= goal:
-                return candidates[picks[n_fixed:]], True
-    return candidates[picks[n_fixed:]], False
+                return picks[n_fixed:], True
+    return picks[n_fixed:], False

@@ -1,14 +1,14 @@
 """Radial basis function networks for regression and classification."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_softmax, softmax
 from sklearn.base import MultiOutputMixin
 
+from axonal import _core
 from axonal.base.block_targets import labels_beside, targets_beside
 from axonal.base.blocks import mapped
 from axonal.base.blockwise import BlockClassifierMixin, BlockRegressorMixin, blockwise
@@ -21,6 +21,7 @@ from axonal.rbf.base import COLUMNS, GEOMETRY, classification_error, one_hot, sq
 from axonal.rbf.examples import Examples
 from axonal.rbf.network import Network
 from axonal.rbf.ridge import Readout, Validation
+from axonal.rbf.search import Point, descend
 
 _PARAMETERS = f"""n_centers : int, default=100
         The most centres that "kmeans", "even" and "ols" place.
@@ -89,6 +90,8 @@ class RBFRegressor(MultiOutputMixin, BlockRegressorMixin, Network):
     {_ATTRIBUTES}
     """
 
+    _classifies = False
+
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """A vector if ``y`` was one, and otherwise (n_samples, n_outputs)."""
@@ -151,6 +154,8 @@ class RBFClassifier(BlockClassifierMixin, Network):
     _: KW_ONLY
     class_weight: dict[Any, float] | Literal["balanced"] | None = None
 
+    _classifies = True
+
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each row."""
@@ -162,10 +167,11 @@ class RBFClassifier(BlockClassifierMixin, Network):
     @blockwise
     def predict_proba(self, X: ArrayLike) -> Array:
         """The probability of each class: (n_samples, n_classes)."""
-        logits = self.decision_function(X)
-        if logits.ndim == 1:
-            return expit(np.column_stack([-logits, logits]))
-        return softmax(logits, axis=1)
+        samples = self._samples(X)
+        scores = self._logits(samples)
+        scores = np.multiply.outer(scores, (0.0, 1.0)) if scores.ndim == 1 else scores
+        _core.softmax_rows(scores)
+        return scores.astype(samples.result_dtype, copy=False)
 
     @blockwise
     def decision_function(self, X: ArrayLike) -> Array:
@@ -195,14 +201,19 @@ class RBFClassifier(BlockClassifierMixin, Network):
         scores, (_, targets, weights, *_) = validation.predictions(self.alpha_), validation.checked
         # As in Platt's method, a little doubt in the labels keeps separable classes' odds finite.
         doubt = 1 / (len(targets) + 2)
-        goals = weights[:, None] * ((1 - doubt) * targets + doubt / targets.shape[1])
+        goals = (1 - doubt) * targets + doubt / targets.shape[1]
         scores = scores.T.copy()  # NumPy is faster across long rows than along short ones
+        scores -= scores.max(axis=0)
+        gain = np.einsum("i,ij,ji->", weights, goals, scores)
 
-        def cross_entropy(power: float) -> float:
-            return -np.einsum("ij,ji->", goals, log_softmax(2**power * scores, axis=0))
+        def cross_entropy(point: Point) -> float:
+            if not -3 <= point[0] <= 8:
+                return math.inf
+            sharpness = 2 ** point[0]
+            logs = np.log(np.exp(sharpness * scores).sum(axis=0))
+            return float(np.einsum("i,i->", weights, logs) - sharpness * gain)
 
-        best = minimize_scalar(cross_entropy, bounds=(-3, 8), options={"xatol": 0.05})
-        self._sharpness_ = float(2**best.x)
+        self._sharpness_ = 2.0 ** descend(cross_entropy, [(3,)], [1], 1)[0]
 
     def _publish(self, readout: Readout) -> None:
         self.coef_, self.intercept_ = (self._sharpness_ * part for part in readout[:2])

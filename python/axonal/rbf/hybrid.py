@@ -54,7 +54,7 @@ class Hybrid(NamedTuple):
     def advanced(self, examples: Examples, alpha: float, cost: Cost) -> tuple[Self, Readout | None]:
         """The state after one step; and its readout for all the examples, if it is the best yet.
 
-        A step that raises the loss is undone, and the next is half as long.
+        A step that raises the loss is undone, and the next is a quarter as long.
         """
         training, held_out = _split(examples)
         layer, steps = self._moved(training)
@@ -64,7 +64,7 @@ class Hybrid(NamedTuple):
             self._replace(steps_since_best=self.steps_since_best + 1),
         )
         if readout.loss >= self.readout.loss:
-            return state._replace(steps=self.steps * [[0.5], [0], [0]]), None
+            return state._replace(steps=self.steps * [[0.25], [0], [0]]), None
         state = state._replace(layer=layer, readout=readout, steps=steps)
         if (value := _cost_of(layer, readout, held_out, cost)) >= self.margin * self.best_cost:
             return state, None

@@ -1,6 +1,7 @@
 """The radial functions, by name."""
 
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -37,11 +38,21 @@ MIN_DEGREE = {
 }
 
 
-def radial(kernel: str, shape: float = 1.0) -> _core.Radial:
-    """The function ``phi(shape * r)``. It is called on a matrix of squared distances."""
-    return _core.Radial(_core.RadialKind[kernel], shape * shape)
+class Basis(NamedTuple):
+    """The functions ``phi(shape * r)`` and a polynomial, and the smoothing of their fit."""
+
+    kernel: str
+    shape: float
+    smoothing: float
+    degree: int
+
+    @property
+    def definite(self) -> bool:
+        return self.degree >= MIN_DEGREE[self.kernel]
 
 
-def variation(kernel: str, shape: float, length: float) -> float:
-    """About how much the kernel changes within ``length``: the natural unit of smoothing."""
-    return float(np.ptp(radial(kernel, shape)(np.square([[0, length / 2, length]]))))
+@lru_cache(64)
+def variation(kernel: str, reach: float) -> float:
+    """About how much the kernel changes from 0 to ``reach``: the natural unit of smoothing."""
+    values = _core.radial_values(kernel, reach, np.array([[0, 0.25, 1]]))[0].tolist()
+    return max(values) - min(values)

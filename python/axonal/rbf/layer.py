@@ -1,14 +1,16 @@
 """The radial layer, and the rules for its widths."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from axonal import _core
 from axonal.base.distance import Metric, Space
 from axonal.base.samples import Array, Samples
 from axonal.rbf.examples import Examples
+from axonal.rbf.kernels import SHAPELESS
 
 
 class Layer(NamedTuple):
@@ -27,17 +29,22 @@ class Layer(NamedTuple):
 
     def core(self, matrix: Array | None = None) -> _core.RadialLayer:
         """The layer for points; or for scaled rows, which ``matrix`` turns into points."""
-        kind, ruler = _core.RadialKind[self.kernel], self._space().ruler()
-        shapes = 0.5 / np.square(self.widths)
-        return _core.RadialLayer(
-            self.centers, shapes, kind, ruler, self.normalize, self.linear, matrix
-        )
+        centers, widths, kernel, (name, p, r, _), normalize, linear = self
+        metric = _core.MetricKind[name]
+        return _core.RadialLayer(centers, widths, kernel, metric, p, r, normalize, linear, matrix)
+
+    def activations(
+        self, rows: _core.Table, matrix: Array | None = None, dtype: DTypeLike = np.float64
+    ) -> Array:
+        out = np.empty((rows.shape[0], self.size), dtype)
+        self.core(matrix).activations(rows, out)
+        return out
 
     def with_centers(self, centers: Array, width: float = 1.0) -> Self:
         centers = np.ascontiguousarray(centers)
         return self._replace(centers=centers, widths=np.full(len(centers), width))
 
-    def widened(self, factor: float) -> Self:
+    def widened(self, factor: float | Array) -> Self:
         """With the widths multiplied by ``factor``."""
         widths = self.widths * factor
         if not 1e-150 < widths.min() <= widths.max() < 1e150:
@@ -46,13 +53,27 @@ class Layer(NamedTuple):
             )
         return self._replace(widths=widths)
 
-    def classic_width(self) -> float:
+    def with_rule(self, width: Any, examples: Examples) -> tuple[Self, bool]:
+        """With the widths that ``width`` asks for; and whether a factor is still to choose."""
+        if not isinstance(width, str):
+            widths = np.asarray(width, np.float64)
+            if widths.shape not in ((), self.widths.shape):
+                raise ValueError(f"width must be one number, or {len(self.widths)}: one a centre.")
+            return self.widened(widths), False
+        if width == "classic":
+            return self.widened(self._classic_width() or 1), False
+        layer = self._replace(widths=self._neighbor_widths()) if width == "neighbors" else self
+        if self.kernel in SHAPELESS:
+            return layer.widened(2 ** layer.trial_factors(examples, finest=1)[0]), False
+        return layer, True
+
+    def _classic_width(self) -> float:
         """The greatest distance between centres over ``sqrt(2 K)``; 0 if they all coincide."""
         k = len(self.centers)
         blocks = np.array_split(self.centers, min(k, 1 + k**2 // 2**20))
         return max(self._distances(block).max() for block in blocks) / math.sqrt(2 * k)
 
-    def neighbor_widths(self) -> Array:
+    def _neighbor_widths(self) -> Array:
         """Each centre's root mean square distance to its two nearest (Moody and Darken)."""
         k = len(self.centers)
         nearest = self._space().nearest(Samples(self.centers), self.centers, min(k, 3))[1]
@@ -65,9 +86,9 @@ class Layer(NamedTuple):
         They go from half the typical distance to ``finest`` times the spacing of the centres.
         """
         distances = self._distances(examples.points[:64]) / self.widths
-        typical = np.median(distances[:, :: 1 + len(self.centers) // 256]) or distances.max() or 1
+        typical = _median(distances[:, :: 1 + len(self.centers) // 32]) or distances.max() or 1
         gaps = np.where(distances > 0, distances, np.inf).min(axis=1)
-        spacing = np.clip(np.median(gaps), 1e-6 * typical, typical)
+        spacing = min(max(_median(gaps), 1e-6 * typical), typical)
         n_trials = 1 + max(int(math.log(typical / 2 / (finest * spacing), 4)), 0)
         return [math.log2(typical / 2) - 2 * i for i in range(n_trials)]
 
@@ -77,3 +98,8 @@ class Layer(NamedTuple):
 
     def _distances(self, points: Array) -> Array:
         return self._space().pairwise(Samples(points), self.centers)
+
+
+def _median(values: Array) -> float:
+    """The upper one. ``np.median`` takes ten times as long on so few."""
+    return float(np.sort(values, axis=None)[values.size // 2])

@@ -1,53 +1,65 @@
 """The interpolant through each query's nearest sites."""
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from axonal import _core
 from axonal.base.memory import require_memory
-from axonal.base.samples import Array, Samples
-from axonal.rbf.sites import Sites, any_finite
+from axonal.base.samples import Array
+from axonal.rbf.kernels import Basis
+from axonal.rbf.sites import Sites
 
 
 def require_local_memory(k: int, definite: bool) -> None:
-    """Each thread solves up to eight systems at once, in a triangle or else a square as well."""
+    """A thread solves one large system at a time, or eight indefinite ones."""
     require_memory(
-        (32 if definite else 96) * k**2 * _core.max_threads(),
+        (8 if definite else 96) * k**2 * _core.max_threads(),
         f"Interpolation through {k:,} neighbours",
         "Lower neighbors.",
     )
 
 
-class LocalSystem(NamedTuple):
-    """Sites in the order of a k-d tree, of which each query uses the ``k`` nearest."""
+class LocalInterpolant(NamedTuple):
+    """Sites in the order of a k-d tree, of which each query uses the ``k`` nearest.
+
+    A query at which their polynomial would amplify errors in the values by more than ``max_gain``
+    is moved towards the nearest of them.
+    """
 
     sites: Sites
+    basis: Basis
     cuts: Array
     k: int
-    degree: int
-    definite: bool
+    max_gain: float = math.inf
 
     def evaluate(
         self,
         queries: _core.Table,
-        phi: _core.Radial,
-        smoothing: float,
-        expected: Array,
+        expected: Array | None,
         *,
         gradient: bool = False,
         skipped: Array | None = None,
     ) -> tuple[Array, bool]:
-        """The results, and whether all lie between the two rows of ``expected``."""
-        sites = self.sites
-        data = sites.points, self.cuts, sites.values, sites.slack, smoothing
+        """The results, and whether all are finite and between the two rows of ``expected``."""
+        sites, basis, cuts, k, max_gain = self
+        data = sites.points, sites.values, sites.slack, cuts
         return _core.interpolate_locally(
-            queries, gradient, expected, phi, *data, self.k, self.degree, self.definite, skipped
+            queries, gradient, expected, *basis, basis.definite, *data, k, max_gain, skipped
         )
 
-    def residuals(
-        self, numbers: Array, phi: _core.Radial, smoothing: float, *, left_out: bool
-    ) -> Array:
+    def residuals(self, numbers: Array, *, left_out: bool) -> Array:
         """These sites' values less the interpolant, which may have ``left_out`` each in turn."""
-        points, values, *_ = self.sites.take(numbers)
-        anything, skipped = any_finite(values.shape[1]), numbers if left_out else None
-        queries = Samples(points).table()
-        return values - self.evaluate(queries, phi, smoothing, anything, skipped=skipped)[0]
+        queries = _core.Table(self.sites.points.take(numbers, axis=0))
+        results, _ = self.evaluate(queries, None, skipped=numbers if left_out else None)
+        return self.sites.values.take(numbers, axis=0) - results
+
+    def left_out_residuals(self) -> Array:
+        return self.residuals(np.arange(self.sites.size), left_out=True)
+
+    def misfit(self) -> Array:
+        """For each output, the most by which a few of the sites' values are missed."""
+        n = self.sites.size
+        count = min(8 + n // 2000, 64) if self.k < 100 else 4
+        return abs(self.residuals(np.arange(0, n, 1 + n // count), left_out=False)).max(axis=0)

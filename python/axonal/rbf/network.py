@@ -1,19 +1,17 @@
 """What RBFRegressor and RBFClassifier share: building the radial layer, and training on it."""
 
 import copy
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, is_classifier
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from axonal.base.blas import blas_threads_for
 from axonal.base.block_targets import weights_beside
 from axonal.base.blocks import Blocks, Stream
 from axonal.base.blockwise import blockwise
@@ -22,19 +20,15 @@ from axonal.base.parameters import ArrayParameter, Count, NonNegative, Positive,
 from axonal.base.samples import Array, Samples
 from axonal.base.training import Epoch, IterativeEstimator
 from axonal.nn.activations import Activation
-from axonal.rbf import centers
+from axonal.rbf import centers, head
 from axonal.rbf.base import RadialEstimator
 from axonal.rbf.examples import Examples
-from axonal.rbf.head import head_settings
 from axonal.rbf.hybrid import Hybrid
-from axonal.rbf.kernels import MIN_DEGREE, SHAPELESS, Kernel
+from axonal.rbf.kernels import MIN_DEGREE, Kernel
 from axonal.rbf.layer import Layer
 from axonal.rbf.ridge import Equations, Readout, Validation, require_ridge_memory
 from axonal.rbf.selection import choose
 from axonal.rbf.spread import Reader, SpreadExamples
-
-# Perceptron layers see the activations in blocks of about this many.
-_BLOCK_CELLS = 2**23
 
 
 @parameters
@@ -57,6 +51,8 @@ class Network(
     max_iter: Count = 50
 
     # A task defines these.
+
+    _classifies: ClassVar[bool]
 
     def _read_targets(
         self, y: Any, samples: Samples, weights: Array | None, *, reset: bool
@@ -95,19 +91,19 @@ class Network(
             targets, head_targets, weights = self._read_targets(y, samples, weights, reset=fresh)
             if fresh:
                 self._start_training()
-                options = {"normalize": bool(self.normalize), "linear": MIN_DEGREE[self.kernel] > 0}
-                self._start_geometry(samples, weights, self.kernel, **options)
+                self._start_geometry(samples, weights, self.kernel, normalize=bool(self.normalize))
+            if MIN_DEGREE[self._layer_.kernel] >= 0 and self._standardises:
+                weights = self._embedding_.without_errors(samples, weights)
             examples, spread = self._examples(samples, targets, weights)
             if fresh:
                 self._layer_ = self._layer_.with_centers(self._first_centers(examples, spread))
-            with blas_threads_for(self._layer_.size // 2):
-                if fresh:
-                    self._build(examples, len(samples), weights)
-                else:
-                    self._resume(examples)
-                self._solve_for_all(spread)
-                epoch = self._epoch(examples, spread, samples, head_targets, weights)
-                self._train(epoch, self.max_iter)
+                self._build(examples, len(samples), weights)
+            else:
+                self._resume(examples)
+            self._solve_for_all(spread)
+            self._train(
+                self._epoch(examples, spread, samples, head_targets, weights), self.max_iter
+            )
         return self
 
     def _examples(
@@ -116,11 +112,11 @@ class Network(
         """All the examples; or, from a Dask array, a sample of them and then all."""
         if not isinstance(samples, Blocks):
             points = self._embedding_.points(samples)
-            return Examples.of(points, targets, weights, self._seed_), None
+            return Examples.of(points, targets, weights, self._seed_, self._reach), None
         if isinstance(self.centers, str) and self.centers == "all":
             raise ValueError('centers="all" would gather the Dask array. Use "kmeans" or "ols".')
         count = int(self.n_centers) if isinstance(self.centers, str) else len(self.centers)
-        reader = Reader(self._embedding_, self._seed_)
+        reader = Reader(self._embedding_, self._seed_, self._reach)
         spread = SpreadExamples(reader, count, samples, targets, weights)
         return spread.sample, spread
 
@@ -142,42 +138,21 @@ class Network(
         return isinstance(self.centers, str) and self.centers == "ols"
 
     def _first_centers(self, examples: Examples, spread: SpreadExamples | None) -> Array:
-        """For growth, these are the k-means centres on which the penalty is chosen."""
-        if not isinstance(self.centers, str):
-            given = Samples.of(self.centers, name="centers")
-            if given.n_features != self.n_features_in_:
-                raise ValueError(
-                    f"centers has {given.n_features} columns, but X has {self.n_features_in_}."
-                )
-            require_ridge_memory(len(given))
-            return self._embedding_.points(given)
-        if self.centers == "all":
-            require_ridge_memory(examples.size)
-            return examples.in_given_order().points
-        count = int(self.n_centers)
-        if self.centers == "even":
-            require_ridge_memory(count)
-            return centers.evenly_spaced(spread.corners if spread else examples.points, count)
-        require_ridge_memory(min(count, examples.size))
-        return centers.clustered(examples, count, self._seed_, spread_all=is_classifier(self))
-
-    def _with_widths(self, layer: Layer, examples: Examples) -> tuple[Layer, bool]:
-        """The layer with its widths, and whether a multiple of them is still to be chosen."""
-        if not isinstance(self.width, str):
-            widths = np.asarray(self.width, np.float64)
-            if widths.shape not in ((), layer.widths.shape):
-                raise ValueError(f"width must be one number, or {len(layer.widths)}: one a centre.")
-            return layer._replace(widths=layer.widths * widths).widened(1), False
-        if self.width == "classic":
-            return layer.widened(layer.classic_width() or 1), False
-        if self.width == "neighbors":
-            layer = layer._replace(widths=layer.neighbor_widths())
-        if self.kernel in SHAPELESS:
-            return layer.widened(2 ** layer.trial_factors(examples, finest=1)[0]), False
-        return layer, True
+        if isinstance(self.centers, str):
+            problem = examples, spread.corners if spread else None, self._seed_
+            return centers.placed(
+                self.centers, int(self.n_centers), *problem, classifies=self._classifies
+            )
+        given = Samples.of(self.centers, name="centers")
+        if given.n_features != self.n_features_in_:
+            raise ValueError(
+                f"centers has {given.n_features} columns, but X has {self.n_features_in_}."
+            )
+        require_ridge_memory(len(given))
+        return self._embedding_.points(given)
 
     def _build(self, examples: Examples, n_rows: int, weights: Array | None) -> None:
-        layer, vary_widths = self._with_widths(self._layer_, examples)
+        layer, vary_widths = self._layer_.with_rule(self.width, examples)
         alpha = None if isinstance(self.alpha, str) else float(self.alpha)
         grow = partial(self._grown, examples) if self._grows() else None
         _, self.alpha_, validation, meets_goal = choose(
@@ -196,12 +171,12 @@ class Network(
         if np.size(self.hidden_layer_sizes):
             # What the linear layer leaves unexplained at unseen examples stands for the noise.
             noise = self._cost(validation.predictions(self.alpha_), validation.checked)
-            noise /= 1 if is_classifier(self) else examples.targets.shape[1]
+            noise /= 1 if self._classifies else examples.targets.shape[1]
             self.head_ = self._new_head(
                 hidden_layer_sizes=tuple(np.ravel(self.hidden_layer_sizes).tolist()),
                 activation=self.activation,
                 random_state=self._seed_ % 2**32,
-                **head_settings(noise, examples.size, n_rows, weights),
+                **head.settings(noise, examples.size, n_rows, weights),
             )
 
     def _grown(self, examples: Examples, layer: Layer, alpha: float) -> tuple[Layer, bool]:
@@ -242,14 +217,14 @@ class Network(
         weights: Array | None,
     ) -> Callable[[], Epoch]:
         """The function that runs an epoch: a hybrid step, then a pass of the perceptron layers."""
-        fixed = stream = None
+        fixed, stream, height = None, None, head.block_rows(self._layer_.size)
         if self.head_ is not None:
             stream = Stream([samples, targets], weights, mix=True)
-            if not (self.hybrid or spread) and len(samples) <= self._block_rows():
-                fixed = self._activations(samples).astype(np.float32)
+            if not (self.hybrid or spread) and len(samples) <= height:
+                fixed = self._activations(samples, np.float32)
 
         def teach(samples: Samples, targets: Array, weights: Array | None) -> Iterator[float]:
-            for rows in self._shuffled_blocks(len(samples), weights):
+            for rows in head.shuffled_blocks(len(samples), weights, height, self._row_order):
                 block = self._activations(samples.take(rows)) if fixed is None else fixed[rows]
                 self._teach_head(block, targets[rows], None if weights is None else weights[rows])
                 yield self.head_.loss_
@@ -265,17 +240,6 @@ class Network(
 
         return run
 
-    def _block_rows(self) -> int:
-        return max(_BLOCK_CELLS // self._layer_.size, 256)
-
-    def _shuffled_blocks(self, n_rows: int, weights: Array | None) -> Iterator[Any]:
-        if n_rows <= self._block_rows():
-            yield slice(None)  # the perceptron shuffles within a block
-            return
-        rows = self._row_order(n_rows)
-        rows = rows if weights is None else rows[weights[rows] > 0]
-        yield from np.array_split(rows, math.ceil(len(rows) / self._block_rows()))
-
     # Using the fitted network
 
     @blockwise
@@ -285,7 +249,7 @@ class Network(
         With a kernel that needs a linear tail, the scaled inputs follow.
         """
         samples = self._samples(X)
-        return self._activations(samples).astype(samples.result_dtype, copy=False)
+        return self._activations(samples, samples.result_dtype)
 
     @property
     def widths_(self) -> Array:
@@ -299,14 +263,10 @@ class Network(
     def _scores(self, samples: Samples, head_method: str) -> Array:
         """The linear layer's outputs, or else what this method of the perceptron layers gives."""
         if self.head_ is None:
-            weights = np.ascontiguousarray(np.atleast_2d(self.coef_), np.float64)
-            return self._outputs(samples, weights, np.atleast_1d(self.intercept_))
-        method, step = getattr(self.head_, head_method), self._block_rows()
-        if len(samples) > step:
-            samples.statistics()  # so that an error names a bad cell by its row in all of X
-        blocks = (Samples(samples.values[i : i + step]) for i in range(0, len(samples), step))
-        scores = np.concatenate([method(self._activations(block)) for block in blocks])
-        return scores.reshape(len(samples), -1)
+            weights = np.array(self.coef_, np.float64, copy=None, order="C", ndmin=2)
+            return self._outputs(samples, weights, np.array(self.intercept_, np.float64, ndmin=1))
+        method, height = getattr(self.head_, head_method), head.block_rows(self._layer_.size)
+        return head.in_blocks(lambda block: method(self._activations(block)), samples, height)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,7 @@ from axonal.rbf.search import Point, descend
 # Penalties are powers of ten, in the unit of the equations.
 _LOWEST, _HIGHEST = -13, 2
 
-# Below this many operations for the normal equations, finer steps are cheap enough to take.
+# Below this many operations for the normal equations, finer widths are cheap enough to try.
 # Validation reads at most 16,000 examples for a layer so small.
 _CHEAP = 5e7
 
@@ -40,28 +40,26 @@ def choose(
     """
     if alpha is not None and not (vary_widths or grow):  # nothing to compare, so no cost is needed
         return Choice(math.nan, alpha, Validation(layer, examples))
-    rounds = 2 if min(examples.size, 16_000) * layer.size**2 < _CHEAP else 1
-    # Widths are compared at rough penalties, unless the centres depend on them.
-    rough = rounds if grow else rounds - 1
     best: list[Choice] = []  # only the best so far is kept, since each holds large matrices
 
     def cost_of(candidate: Layer) -> float:
-        choice = _choose_alpha(Validation(candidate, examples), cost, alpha, rough)
+        validation = Validation(candidate, examples)
+        choice = _rough(validation, cost) if alpha is None else _tried(validation, cost, alpha)
         if grow is not None:
+            choice = _refined(choice, cost) if alpha is None else choice
             grown, met = grow(candidate, choice.alpha)
-            choice = _choose_alpha(Validation(grown, examples), cost, choice.alpha, rounds)
+            choice = _tried(Validation(grown, examples), cost, choice.alpha)
             # Far below any cost that misses the goal, and still to be compared as ratios.
             choice = choice._replace(cost=1e-100 * grown.size, meets_goal=True) if met else choice
-        best[:] = [min(*best, choice, key=lambda c: c.cost)] if best else [choice]
+        best[:] = [min([*best, choice], key=lambda c: c.cost)]
         return choice.cost
 
     if vary_widths:
+        rounds = 2 if min(examples.size, 16_000) * layer.size**2 < _CHEAP else 1
         search_widths(layer, layer.trial_factors(examples, 1 if grow else 2), cost_of, rounds)
     else:
         cost_of(layer)
-    if grow or alpha is not None:
-        return best[0]
-    return _choose_alpha(best[0].validation, cost, None, rounds)
+    return best[0] if grow or alpha is not None else _refined(best[0], cost)
 
 
 def search_widths(
@@ -78,16 +76,26 @@ def search_widths(
     return layer.widened(2 ** (starts[0] + power))
 
 
-def _choose_alpha(validation: Validation, cost: Cost, alpha: float | None, rounds: int) -> Choice:
-    if alpha is not None:
-        return Choice(cost(validation.predictions(alpha), validation.checked), alpha, validation)
-    choices = {}
+def _tried(validation: Validation, cost: Cost, alpha: float) -> Choice:
+    return Choice(cost(validation.predictions(alpha), validation.checked), alpha, validation)
 
-    def cost_at(point: Point) -> float:
-        if not _LOWEST <= point[0] <= _HIGHEST:
-            return math.inf
-        trial = 10.0 ** point[0] * validation.equations.unit
-        choices[point] = _choose_alpha(validation, cost, trial, rounds)
-        return choices[point].cost
 
-    return choices[descend(cost_at, [(-3,), (-7,), (-11,)], [2], rounds)]
+def _rough(validation: Validation, cost: Cost) -> Choice:
+    """The best of a few penalties, which is enough to compare two widths."""
+    unit = validation.penalty_unit
+    choices = [_tried(validation, cost, 1e-3 * unit), _tried(validation, cost, 1e-7 * unit)]
+    if choices[1].cost < 1.05 * choices[0].cost:  # or else it overfits already
+        choices.append(_tried(validation, cost, 1e-11 * unit))
+    return min(choices, key=lambda c: c.cost)
+
+
+def _refined(rough: Choice, cost: Cost) -> Choice:
+    validation = rough.validation
+    start = round(math.log10(rough.alpha / validation.penalty_unit))
+
+    def choice_at(point: Point) -> Choice:
+        if not _LOWEST <= start + point[0] <= _HIGHEST:
+            return rough._replace(cost=math.inf)
+        return _tried(validation, cost, rough.alpha * 10.0 ** point[0])
+
+    return choice_at(descend(lambda point: choice_at(point).cost, [(0,)], [1], 1))

@@ -10,7 +10,8 @@ import numpy as np
 
 from axonal.base.blocks import summed
 from axonal.base.samples import Array, Samples
-from axonal.rbf.examples import Embedding, Examples, places, projection
+from axonal.rbf.embedding import Embedding
+from axonal.rbf.examples import Examples, places, projection
 from axonal.rbf.layer import Layer
 from axonal.rbf.ridge import Equations
 
@@ -24,6 +25,7 @@ class Reader(NamedTuple):
 
     embedding: Embedding
     seed: int
+    reach: float | None
 
     def extremes(self, samples: Samples, weights: Array | None) -> Array | None:
         """The least and the greatest of each coordinate, and then of the projection."""
@@ -80,7 +82,7 @@ class SpreadExamples:
     ) -> None:
         self._reader, self._rows = reader, (samples, targets, weights)
         extremes = summed(reader.extremes, _wider, samples, weights)
-        self.corners, reach = extremes[:, :-1], float(abs(extremes[:, -1]).max())
+        self.corners, reach = extremes[:, :-1], reader.reach or float(abs(extremes[:, -1]).max())
         first = _FIRST + _FIRST_PER_CENTER * n_centers
         share = 1.1 * (first + _LAST) / len(samples)
         while True:  # repeated rows, and rows without weight, leave too few at first

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from axonal import _core
 from axonal.base.samples import Array
 from axonal.rbf.dense import DenseSystem, Solution
-from axonal.rbf.kernels import radial, variation
-from axonal.rbf.local import LocalSystem
+from axonal.rbf.kernels import Basis, variation
+from axonal.rbf.local import LocalInterpolant
 from axonal.rbf.search import Point, descend
 from axonal.rbf.sites import Sites
 
@@ -37,106 +38,105 @@ _EVIDENCE = 4
 # When values must be met exactly, a shape is penalised once rounding moves them by more than this.
 _EXACT = 1e-9
 
+# A local polynomial may amplify a typical residual to this share of the values' half-range; and
+# always by the other factor, which covers queries among their neighbours.
+_AMPLIFIED, _LEAST_GAIN = 0.1, 3
 
-class Settings(NamedTuple):
-    shape: float
-    smoothing: float
 
-
-@dataclass
-class Tuner:
-    """``shape`` and ``smoothing`` are given, or None to be chosen."""
+class Tuner(NamedTuple):
+    """The fields of a ``Basis``, of which ``shape`` and ``smoothing`` may be None, to be chosen."""
 
     kernel: str
     shape: float | None
     smoothing: float | None
     degree: int
-    definite: bool
 
-    def for_all_sites(self, sites: Sites) -> tuple[Settings, DenseSystem, Solution]:
-        """The settings of one interpolant through all the sites, and that interpolant."""
-        if self.shape is not None and self.smoothing is not None:
-            return self._solved(sites, Settings(self.shape, self.smoothing))
-        # The order is random, but owes nothing to the order of the user's rows.
-        order = np.random.default_rng(0).permutation(np.lexsort(sites.points.T))
-        few, length = sites.with_few_outputs().take(order), sites.diameter
+    def for_all_sites(self, sites: Sites) -> Solution:
+        if (given := self._given()) is not None:
+            return DenseSystem(sites, self.degree).solve(given)
+        few, length = sites.with_few_outputs(), sites.diameter
         if sites.size <= 2 * _PILOT:
             starts, rounds = self._grid(few, length), 3
         else:
+            # The order is random, but owes nothing to the order of the user's rows.
+            few = few.take(np.random.default_rng(0).permutation(np.lexsort(sites.points.T)))
             nearest = np.argpartition(np.square(few.points - few.points[0]).sum(axis=1), _PILOT)
             pilots = few.take(np.arange(_PILOT)), few.take(nearest[:_PILOT])
-            starts = [self._descend_dense(p, length, self._grid(p, length), 1)[0] for p in pilots]
+            starts = [self._descend(p, length, self._grid(p, length), 1)[0] for p in pilots]
             rounds = 2 if sites.size < 2000 else 1
-        best, system, solution = self._descend_dense(few, length, starts, rounds)
+        solution = self._descend(few, length, starts, rounds)[1]
         if few.values.shape == sites.values.shape:
-            return self._settings(best, length), system, solution
-        del system  # its matrix is large
-        return self._solved(sites, self._settings(best, length))
+            return solution
+        return DenseSystem(sites, self.degree).solve(solution.interpolant.basis)
 
-    def for_neighbours(self, sites: Sites, cuts: Array, k: int) -> Settings:
+    def for_neighbours(self, sites: Sites, cuts: Array, k: int) -> LocalInterpolant:
         """The sites must be in the order of the tree whose ``cuts`` are given."""
-        if self.shape is not None and self.smoothing is not None:
-            return Settings(self.shape, self.smoothing)
-        sites, rng = sites.with_few_outputs(), np.random.default_rng(0)
-        system = LocalSystem(sites, cuts, k, self.degree, self.definite)
-        n_checked = min(sites.size, int(np.clip(1e9 / k**3, 64, 2 * _CHECKED)))
+        if (given := self._given()) is not None:
+            return LocalInterpolant(sites, given, cuts, k)
+        few, rng = sites.with_few_outputs(), np.random.default_rng(0)
+        n_checked = min(sites.size, max(64, min(10**9 // k**3, 2 * _CHECKED)))
         checked = np.sort(rng.choice(sites.size, n_checked, replace=False))
         # Runs of sites in a tree's order lie together, much as neighbourhoods do.
         firsts = rng.integers(sites.size - k, size=9)
-        runs = sorted((sites.take(i + np.arange(k + 1)) for i in firsts), key=lambda s: s.diameter)
+        runs = sorted((few.take(i + np.arange(k + 1)) for i in firsts), key=lambda s: s.diameter)
         typical = runs[len(runs) // 2]
-        length = typical.diameter
+        length, units, residuals = typical.diameter, few.value_units(), {}
 
-        def errors(settings: Settings) -> tuple[Array, Array]:
-            problem = checked, radial(self.kernel, settings.shape), settings.smoothing
-            misfit = system.residuals(*problem, left_out=False) if self.smoothing == 0 else 0
-            return system.residuals(*problem, left_out=True), np.abs(misfit)
+        def errors(point: Point) -> tuple[Array, Array]:
+            trial = LocalInterpolant(few, self._basis(point, length), cuts, k)
+            residuals[point] = trial.residuals(checked, left_out=True)
+            misfit = trial.residuals(checked, left_out=False) if self.smoothing == 0 else 0
+            return residuals[point], np.abs(misfit)
 
-        cost = self._cost(errors, sites.weights[checked], sites.value_units(), length)
-        return self._settings(descend(cost, self._grid(typical, length), self._steps(), 3), length)
+        cost = self._cost(errors, few.weights[checked], units)
+        best = descend(cost, self._grid(typical, length), self._steps(), 3)
+        noise = float((np.median(abs(residuals[best]), axis=0) / units).max())
+        gain = (
+            max(_AMPLIFIED / noise, _LEAST_GAIN) if noise and self.smoothing is None else math.inf
+        )
+        return LocalInterpolant(sites, self._basis(best, length), cuts, k, gain)
 
-    def _solved(self, sites: Sites, settings: Settings) -> tuple[Settings, DenseSystem, Solution]:
-        system = DenseSystem(sites, self.degree, self.definite)
-        return (
-            settings,
-            system,
-            system.solve(radial(self.kernel, settings.shape), settings.smoothing),
+    def _given(self) -> Basis | None:
+        kernel, shape, smoothing, degree = self
+        if shape is None or smoothing is None:
+            return None
+        return Basis(kernel, shape, smoothing, degree)
+
+    def _descend(
+        self, sites: Sites, length: float, starts: list[Point], rounds: int
+    ) -> tuple[Point, Solution]:
+        system, n_checked, solutions = (
+            DenseSystem(sites, self.degree),
+            min(sites.size, _CHECKED),
+            {},
         )
 
-    def _descend_dense(
-        self, sites: Sites, length: float, starts: list[Point], rounds: int
-    ) -> tuple[Point, DenseSystem, Solution]:
-        system, solutions = DenseSystem(sites, self.degree, self.definite), {}
-
-        def errors(settings: Settings) -> tuple[Array, Array]:
-            phi = radial(self.kernel, settings.shape)
-            solution = solutions[settings] = system.solve(phi, settings.smoothing, _CHECKED)
+        def errors(point: Point) -> tuple[Array, Array]:
+            solution = solutions[point] = system.solve(self._basis(point, length), n_checked)
             return solution.left_out, solution.misfit
 
-        cost = self._cost(errors, system.sites.weights[-_CHECKED:], sites.value_units(), length)
+        cost = self._cost(errors, sites.weights[-n_checked:], sites.value_units())
         best = descend(cost, starts, self._steps(), rounds)
         if self.smoothing is None and sites.size < _PILOT:
             exact = best[0], _SMOOTHINGS[0]
             best = exact if cost(exact) < cost(best) * math.exp(_EVIDENCE / sites.size) else best
-        return best, system, solutions[self._settings(best, length)]
+        return best, solutions[best]
 
     def _cost(
-        self,
-        errors: Callable[[Settings], tuple[Array, Array]],
-        weights: Array,
-        units: Array,
-        length: float,
+        self, errors: Callable[[Point], tuple[Array, Array]], weights: Array, units: Array
     ) -> Callable[[Point], float]:
         """``errors`` gives leave-one-out residuals, and the misfits that rounding causes."""
 
+        @cache
         def cost(point: Point) -> float:
             if not (-1 <= point[0] <= _NARROWEST and _SMOOTHINGS[0] <= point[1] <= 4):
                 return math.inf
-            left_out, misfit = (part / units for part in errors(self._settings(point, length)))
-            left_out = left_out.clip(-_HOPELESS, _HOPELESS)
+            left_out, misfit = errors(point)
             # Errors at the level of rounding are all equally good.
-            error = weights @ np.nansum(np.square(left_out), axis=1) / weights.sum() + 1e-24
-            return error * max(1, misfit.max() / _EXACT) ** 2 if self.smoothing == 0 else error
+            error = _core.mean_clipped_square(left_out, weights, units, _HOPELESS) + 1e-24
+            if self.smoothing != 0:
+                return error
+            return error * max(1, (misfit / units).max() / _EXACT) ** 2
 
         return cost
 
@@ -153,10 +153,11 @@ class Tuner:
             shapes = list(np.arange(math.ceil(2 * narrow), 2 * flat - 1, -1) / 2)
         return list(product(shapes, _SMOOTHINGS if self.smoothing is None else [0]))
 
-    def _settings(self, point: Point, length: float) -> Settings:
-        shape = 10 ** point[0] / length if self.shape is None else self.shape
-        if self.smoothing is not None:
-            return Settings(shape, self.smoothing)
-        if point[1] <= _SMOOTHINGS[0]:
-            return Settings(shape, 0.0)
-        return Settings(shape, 10 ** point[1] * variation(self.kernel, shape, length))
+    def _basis(self, point: Point, length: float) -> Basis:
+        kernel, shape, smoothing, degree = self
+        if shape is None:
+            shape = 10 ** point[0] / length
+        if smoothing is None:
+            exact = point[1] <= _SMOOTHINGS[0]
+            smoothing = 0.0 if exact else 10 ** point[1] * variation(kernel, shape * length)
+        return Basis(kernel, shape, smoothing, degree)

@@ -6,14 +6,16 @@ from axonal.base.parameters import Count, NonNegative, Positive
 from axonal.io.checks.inspection import Inspection, rule
 from axonal.rbf.averaging import GRNN, PNN
 from axonal.rbf.base import RadialEstimator
+from axonal.rbf.dense import GlobalInterpolant
+from axonal.rbf.embedding import Embedding
 from axonal.rbf.estimators import RBFClassifier, RBFRegressor
-from axonal.rbf.examples import Embedding
 from axonal.rbf.hybrid import Hybrid
-from axonal.rbf.interpolator import RBFInterpolator
-from axonal.rbf.kernels import Kernel
+from axonal.rbf.interpolator import Degree, RBFInterpolator
+from axonal.rbf.kernels import Basis, Kernel
 from axonal.rbf.layer import Layer
-from axonal.rbf.local import LocalSystem
+from axonal.rbf.local import LocalInterpolant
 from axonal.rbf.sites import Sites
+from axonal.rbf.values import ValueKind
 
 
 def _layer(state: Inspection, path: str, n_centers: int | None, width: int) -> None:
@@ -91,23 +93,24 @@ def _sites(state: Inspection, path: str, n_outputs: int) -> int:
 @rule(RBFInterpolator)
 def _interpolant(state: Inspection) -> None:
     state.scaling("_scaling_", state.n_features)
-    state.get("_kernel_", Kernel)
-    state.get("_shape_", Positive)
-    state.get("_smoothing_", NonNegative)
-    n_values = math.prod(state.get("_value_shape_", tuple[Count, ...]))
-    n_outputs = n_values * (2 if state.get("_complex_", bool) else 1)
+    state.get("_value_kind_", ValueKind)
+    n_values = math.prod(state.get("_value_kind_.shape", tuple[Count, ...]))
+    n_outputs = n_values * (2 if state.get("_value_kind_.is_complex", bool) else 1)
     state.array("_expected_", "f8", 2, n_outputs)
-    n, degree = _sites(state, "_sites_", n_outputs), state.get("degree_", int)
-    if state.get("_local_", LocalSystem | None) is None:
-        state.array("_weights_", "f8", n_outputs, n)
+    interpolant = state.get("_interpolant_", GlobalInterpolant | LocalInterpolant)
+    state.get("_interpolant_.basis", Basis)
+    state.get("_interpolant_.basis.kernel", Kernel)
+    state.get("_interpolant_.basis.shape", Positive)
+    state.get("_interpolant_.basis.smoothing", NonNegative)
+    n, degree = _sites(state, "_interpolant_.sites", n_outputs), state.get("degree_", Degree)
+    state.equal("_interpolant_.basis.degree", degree)
+    if isinstance(interpolant, GlobalInterpolant):
         n_axes = min(state.n_features, n - 1) if degree > 0 else 0
-        state.array("_frame_", "f8", n_axes, state.n_features + 2)
-        state.require(-1 <= degree < 2**31, "degree_ is out of range")
-        state.array(
-            "_tail_", "f8", n_outputs, math.comb(n_axes + degree, n_axes) if degree >= 0 else 0
-        )
+        n_terms = math.comb(n_axes + degree, n_axes) if degree >= 0 else 0
+        state.array("_interpolant_.weights", "f8", n_outputs, n)
+        state.array("_interpolant_.frame", "f8", n_axes, state.n_features + 2)
+        state.array("_interpolant_.tail", "f8", n_outputs, n_terms)
     else:
-        state.equal("_local_.degree", degree)
-        n = _sites(state, "_local_.sites", n_outputs)
-        state.require(state.get("_local_.k", Count) <= n, "_local_.k exceeds the sites")
-        state.array("_local_.cuts", "f8", len(state.get("_local_.cuts")), 2)
+        state.require(state.get("_interpolant_.k", Count) <= n, "_interpolant_.k exceeds the sites")
+        state.array("_interpolant_.cuts", "f8", len(state.get("_interpolant_.cuts")), 2)
+        state.get("_interpolant_.max_gain", float)

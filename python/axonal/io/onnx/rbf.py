@@ -12,6 +12,7 @@ from axonal.io.onnx import feedforward
 from axonal.io.onnx.builder import Builder, Value, concatenate
 from axonal.io.onnx.distance import distances
 from axonal.io.onnx.outputs import give_logits, give_prediction, give_probabilities
+from axonal.rbf.dense import GlobalInterpolant
 
 # Each as a function of the squared distance.
 _KERNELS: dict[str, Callable[[Value], Value]] = {
@@ -50,16 +51,17 @@ def export_pnn(builder: Builder, model: Any) -> None:
 
 
 def export_interpolator(builder: Builder, model: Any) -> None:
-    if model._local_ is not None:
+    f, (value_shape, is_complex) = model._interpolant_, model._value_kind_
+    if not isinstance(f, GlobalInterpolant):
         builder.refuse("with neighbors, it solves a system for each point")
-    if model._complex_:
+    if is_complex:
         builder.refuse("its values are complex")
     x = builder.scaled(builder.input("X", model.n_features_in_), model._scaling_, np.float64)
-    squares = _squares(x, model._sites_.points, Metric()) * model._shape_**2
-    y = _kernel(model._kernel_, squares) @ model._weights_.T
-    if model.degree_ >= 0:
-        y = y + _polynomial(x, model._frame_, model.degree_, model._tail_)
-    builder.output("prediction", y.reshape(*model._value_shape_), *model._value_shape_)
+    squares = _squares(x, f.sites.points, Metric()) * f.basis.shape**2
+    y = _kernel(f.basis.kernel, squares) @ f.weights.T
+    if f.basis.degree >= 0:
+        y = y + _polynomial(x, f.frame, f.basis.degree, f.tail)
+    builder.output("prediction", y.reshape(*value_shape), *value_shape)
 
 
 def _activations(builder: Builder, model: Any) -> Value:

@@ -1,0 +1,44 @@
+// What the bindings of the radial models share.
+#pragma once
+
+#include <string_view>
+
+#include "bindings/common.hpp"
+#include "kernels/radial.hpp"
+
+namespace axonal::bindings {
+
+using Reals = Array<double>;
+
+inline Radial::Kind radial_kind(std::string_view name) {
+  using enum Radial::Kind;
+  constexpr std::pair<std::string_view, Radial::Kind> kinds[] = {
+      {"gaussian", gaussian},
+      {"thin_plate_spline", thin_plate_spline},
+      {"tension", tension},
+      {"completely_regularized", completely_regularized},
+      {"multiquadric", multiquadric},
+      {"inverse_multiquadric", inverse_multiquadric},
+      {"inverse_quadratic", inverse_quadratic},
+      {"linear", linear},
+      {"cubic", cubic},
+      {"quintic", quintic}};
+  for (const auto& [known, kind] : kinds) {
+    if (name == known) return kind;
+  }
+  throw std::invalid_argument("the kernel is unknown");
+}
+
+inline Reals array_of(ConstView<double> values) {
+  Reals result({values.rows, values.cols});
+  copy(values, mutable_matrix(result));
+  return result;
+}
+
+inline Reals array_of(const std::vector<double>& values) {
+  Reals result(std::ssize(values));
+  std::ranges::copy(values, result.mutable_data());
+  return result;
+}
+
+}  // namespace axonal::bindings

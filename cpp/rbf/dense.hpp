@@ -1,0 +1,51 @@
+// The equations of an interpolant through all of some sites.
+//
+// Its weights a solve (K + S) a + P b = y with P^T a = 0. With L the polynomial's Lagrange basis at
+// the sites that are not its anchors, Z = [-L^T; I] spans those a. Then Z^T (K + S) Z is positive
+// definite, and Cholesky's method solves it in half the work of LU.
+#pragma once
+
+#include <functional>
+
+#include "rbf/cholesky.hpp"
+#include "rbf/interpolant.hpp"
+
+namespace axonal::rbf {
+
+/// Replaces B by A^-1 B for any square A, or returns false if that is singular.
+using GeneralSolver = std::function<bool(MatrixView<double> matrix, MatrixView<double> right)>;
+
+class DenseSystem {
+ public:
+  struct Solution {
+    MatrixView<double> weights;   ///< (outputs, sites)
+    MatrixView<double> tail;      ///< (outputs, monomials)
+    double* misfit;               ///< (outputs): how far rounding may move the result at a site
+    MatrixView<double> left_out;  ///< (any, outputs): leave-one-out residuals of the last sites
+  };
+
+  /// points: (n, d). `slack`, (n), is each site's multiple of the smoothing.
+  DenseSystem(ConstView<double> points, const double* slack, Index degree);
+
+  Index size() const { return std::ssize(order_); }
+  Index n_monomials() const { return monomials_.view().cols; }
+  Frame frame() const { return frame_.view(); }
+
+  /// values: (n, outputs). `general` is needed if the degree is too low to make the kernel positive
+  /// definite. A residual is NaN at a site without which the polynomial is not determined.
+  void solve(const Radial& phi, double smoothing, ConstView<double> values, const Solution& out,
+             const GeneralSolver& general = nullptr) const;
+
+ private:
+  class Solver;
+
+  Index rank_;
+  std::vector<Index> order_;  ///< The anchors, and then the free sites in their given order.
+  std::vector<double> slack_;
+  Buffer<double> points_;
+  Matrix<double> frame_;
+  Matrix<double> lagrange_;   ///< (anchors, free sites): L^T
+  Matrix<double> monomials_;  ///< (anchors, monomials): the Lagrange basis in terms of monomials
+};
+
+}  // namespace axonal::rbf

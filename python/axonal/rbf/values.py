@@ -1,0 +1,32 @@
+"""An interpolant's values may be complex, or arrays. The core sees rows of real numbers."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from axonal.base.samples import Array
+from axonal.base.targets import numeric_targets
+
+
+class ValueKind(NamedTuple):
+    shape: tuple[int, ...]  # of one value
+    is_complex: bool
+
+    @classmethod
+    def read(cls, y: Any, n: int) -> tuple[Self, Array]:
+        """The kind of ``y``, and a real (n, outputs) copy of it."""
+        if y is None:
+            numeric_targets(y, n)  # raises
+        if not isinstance(y, np.ma.MaskedArray):
+            y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+        kind = cls(y.shape[1:], y.dtype.kind == "c")
+        if y.ndim > 0 and y.size:
+            y = y.reshape(len(y), -1)
+            if kind.is_complex:
+                y = y.astype(np.complex128, order="C").view(np.float64)
+        return kind, np.array(numeric_targets(y, n).values, np.float64, order="C")
+
+    def restore(self, rows: Array, dtype: Any = np.float64) -> Array:
+        if self.is_complex:
+            rows, dtype = rows.view(np.complex128), np.result_type(dtype, np.complex64)
+        return rows.reshape(len(rows), *self.shape).astype(dtype, copy=False)
