@@ -79,6 +79,22 @@ def test_a_warm_start_follows_data_beyond_the_first_range(rng):
     assert np.median(model.sample(200)) == pytest.approx(1.5, abs=0.2)
 
 
+@pytest.mark.parametrize("cls", [gan.GAN, gan.BEGAN, gan.CycleGAN])
+def test_heavy_tails_keep_their_range_through_warm_starts_and_files(cls, dtype, rng, tmp_path):
+    spent = np.exp(3 * rng.normal(size=200)) * (rng.random(200) < 0.4)
+    X = np.column_stack([spent, rng.normal(size=200), rng.standard_cauchy(200), spent > 9])
+    model = fitted(cls, X := X.astype(dtype), warm_start=True)
+    assert_array_equal(model._domains_[0].tails.columns, [0, 2])
+    model = reloaded(model, tmp_path).fit(X := 2 * X, X[::-1])
+    assert np.isfinite(model.score_samples(X)).all()
+    for state in model._states_.values():
+        state.parameters[:] *= 100
+    samples = made(model, X)
+    assert samples.dtype == dtype
+    assert_array_equal(samples.clip(X.min(axis=0), X.max(axis=0)), samples)
+    assert np.isclose(samples[:, [0], None], [0, X[:, 0].max()], rtol=1e-5).any(axis=2).mean() > 0.9
+
+
 def test_seeds(rng):
     model = fitted(gan.GAN, rng.normal(size=(50, 2)))
     assert_array_equal(model.sample(5), model.generate(model.sample_latent(5)))

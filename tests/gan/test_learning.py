@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from axonal import gan, nn
@@ -51,6 +52,19 @@ def test_a_correlated_cloud_in_raw_units(cls, rng):
     assert_allclose(samples.std(axis=0), X.std(axis=0), rtol=0.3)
     highest = 1 if cls is gan.BEGAN else 0.9  # its code of one number favours a line
     assert 0.7 < np.corrcoef(samples.T)[0, 1] < highest
+
+
+def test_columns_with_heavy_tails(rng):
+    """On a linear scale, a sixth of such samples would sit at a column's least value."""
+    z = rng.multivariate_normal(np.zeros(3), 0.3 * np.eye(3) + 0.7, 3000)
+    X = np.column_stack([np.exp(2 * z[:, 0]), -np.exp(3 * z[:, 1]), z[:, 2]])
+    X[5, 2] = 1e9
+    model = gan.GAN(max_iter=30, random_state=0).fit(X)
+    samples = model.sample(3000)
+    assert stats.ks_2samp(samples, X).statistic.max() < 0.08
+    assert_allclose(stats.spearmanr(samples)[0], stats.spearmanr(X)[0], atol=0.08)
+    restored = model.restore(samples[:200], [True, False, False])
+    assert stats.spearmanr(restored[:, 0], samples[:200, 0])[0] > 0.4
 
 
 def test_the_estimate_is_the_wasserstein_distance(rng):

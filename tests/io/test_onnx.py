@@ -275,6 +275,16 @@ def test_translations(shapes, rng):
     assert_close(back(X=B)["samples"], model.inverse_transform(B))
 
 
+def test_translations_of_heavy_tails(rng):
+    A, B = np.exp([3, 0.1] * rng.normal(size=(99, 2))), rng.standard_t([1, 30, 1], (99, 3))
+    A, B = A.astype(np.float32), B.astype(np.float32)
+    model = ax.gan.CycleGAN(width=4, steps_per_epoch=1, **QUICK).fit(A, B)
+    assert all(domain.tails for domain in model._domains_)
+    assert_close(Runtime(ax.to_onnx(model))(X=A)["samples"], model.transform(A))
+    back = Runtime(ax.to_onnx(model, inverse=True))
+    assert_close(back(X=B)["samples"], model.inverse_transform(B))
+
+
 def run_steps(runtime, u, state):
     outputs = []
     for row in u:

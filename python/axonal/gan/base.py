@@ -205,7 +205,7 @@ class Adversarial(IterativeEstimator):
     def _play(self, data: list[Samples], labels: Samples | None = None) -> None:
         recipe, dtype = self._recipe(), self._precision()
         pairs = zip(data, self._domains_, strict=True)
-        tables = [samples.table_for_shuffling(dtype, *domain.scaling) for samples, domain in pairs]
+        tables = [x.shortened(rows).table_for_shuffling(dtype, *x.scaling) for rows, x in pairs]
         tables += [] if labels is None else [labels.table()]
         game = None
 

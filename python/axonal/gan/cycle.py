@@ -130,7 +130,7 @@ class CycleGAN(TransformerMixin, Adversarial):
 
     def _translated(self, samples: Samples, into: int) -> Array:
         source, target = self._domains_[1 - into], self._domains_[into]
-        state, table = self._states_[_GENERATORS[into]], samples.table(source.offset, source.factor)
+        state, table = self._states_[_GENERATORS[into]], source.table(samples)
         rows = target.generate(
             Graph.of(state.layers), state.parameters, table, samples.result_dtype
         )

@@ -4,11 +4,13 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from axonal import _core
 from axonal.base.memory import require_memory
-from axonal.base.samples import Array, Samples
+from axonal.base.samples import Array, ColumnStatistics, Samples
 from axonal.base.scaling import Scaling
+from axonal.gan.tails import Tails
 from axonal.nn.graph import Graph, as_rows
 from axonal.nn.layers import Node, as_image, inputs
 
@@ -35,11 +37,12 @@ def flatten(X: Any) -> tuple[Any, tuple[int, ...]]:
 
 
 class Domain(NamedTuple):
-    """Networks see flat rows, mapped by ``(x - offset) * factor``."""
+    """Networks see flat rows, mapped by ``(x - offset) * factor`` once any tails are shortened."""
 
     shape: tuple[int, ...]  # Of one sample, as the user gave it.
     image: tuple[int, ...]  # (height, width, channels); empty for a table.
     single: bool  # Whether the data was float32.
+    tails: Tails | None  # The fields below describe what it leaves.
     mean: Array  # Of each column, or of its channel; and so is the range.
     low: Array
     high: Array
@@ -50,10 +53,12 @@ class Domain(NamedTuple):
     def of(cls, samples: Samples, shape: tuple[int, ...], image_shape: Any) -> Self:
         """A table is standardised by column, and each channel of an image spans [-1, 1]."""
         image = _image_of(samples, shape, image_shape)
-        mean, low, high = _summary(samples, image)
-        scaling = _onto(-1.0, 1.0, low, high) if image else Scaling.of_inputs(samples)
-        single = samples.result_dtype is np.float32
-        return cls(shape or (samples.n_features,), image, single, mean, low, high, *scaling)
+        s, single = samples.statistics(), samples.result_dtype is np.float32
+        if tails := None if image else Tails.of(samples, s):
+            s = tails.shorten(samples).statistics()
+        mean, low, high = _summary(s, image)
+        scaling = _onto(-1.0, 1.0, low, high) if image else Scaling.of_statistics(s, samples)
+        return cls(shape or (samples.n_features,), image, single, tails, mean, low, high, *scaling)
 
     @property
     def width(self) -> int:
@@ -63,10 +68,23 @@ class Domain(NamedTuple):
     def scaling(self) -> Scaling:
         return Scaling(self.offset, self.factor)
 
+    def shortened(self, samples: Samples) -> Samples:
+        return samples if self.tails is None else self.tails.shorten(samples)
+
+    def table(self, samples: Samples) -> _core.Table:
+        """As networks see them."""
+        return self.shortened(samples).table(self.offset, self.factor)
+
+    def read(self, samples: Samples, dtype: DTypeLike) -> Array:
+        """The same, as an array."""
+        return self.shortened(samples).read(dtype, *self.scaling)
+
     def widened(self, samples: Samples) -> Self:
         """With a range that takes in further samples, and the same scaling."""
-        _, low, high = _summary(samples, self.image)
-        return self._replace(low=np.minimum(self.low, low), high=np.maximum(self.high, high))
+        _, low, high = _summary(self.shortened(samples).statistics(), self.image)
+        tails = self.tails.widened(samples.statistics()) if self.tails else None
+        low, high = np.minimum(self.low, low), np.maximum(self.high, high)
+        return self._replace(tails=tails, low=low, high=high)
 
     def within_reach_of(self, generator: Graph) -> Self:
         """Rescaled so that the generator's last activation can produce all the data."""
@@ -104,7 +122,7 @@ class Domain(NamedTuple):
         """A discriminator's outputs for samples in the user's units."""
         require_memory(8 * len(samples) * graph.n_outputs, "The result", "Pass fewer samples.")
         out = np.empty((len(samples), graph.n_outputs), samples.result_dtype)
-        table = samples.table(*self.scaling)
+        table = self.table(samples)
         graph.core(parameters.dtype).predict(parameters, table, out, _core.Link.identity)
         return out
 
@@ -112,15 +130,16 @@ class Domain(NamedTuple):
         """A generator's outputs as flat rows in the user's units, within the data's range."""
         n, width = table.shape[0], graph.n_outputs
         require_memory(8 * n * width, "The result", "Ask for fewer samples at a time.")
-        out = np.empty((n, width), dtype)
+        out: Array = np.empty((n, width), dtype)
         units = self.offset, self.factor, self.low, self.high
         _core.generate(graph.core(parameters.dtype), parameters, table, *units, out)
+        if self.tails is not None:
+            self.tails.restore(out)
         return out
 
 
-def _summary(samples: Samples, image: tuple[int, ...]) -> tuple[Array, ...]:
+def _summary(s: ColumnStatistics, image: tuple[int, ...]) -> tuple[Array, ...]:
     """The mean, the lowest and the highest value of each column, or of its channel."""
-    s = samples.statistics()
     if not image:
         return s.mean, s.min, s.max
     n_pixels = image[0] * image[1]

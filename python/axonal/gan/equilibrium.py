@@ -57,7 +57,7 @@ class BEGAN(MeasuredGAN):
     def score_samples(self, X: Any) -> Array:
         """Minus the autoencoder's mean squared error for each sample, in scaled units."""
         errors = self._outputs(X)[:, : self._domain.width]
-        errors -= self._samples(self._domain.rows(X)).read(errors.dtype, *self._domain.scaling)
+        errors -= self._domain.read(self._samples(self._domain.rows(X)), errors.dtype)
         return -np.einsum("ij,ij->i", errors, errors) / errors.shape[1]
 
     @property

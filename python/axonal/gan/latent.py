@@ -126,7 +126,7 @@ class LatentGAN(Adversarial):
         shape = (len(samples), *(flatten(X)[1] or (samples.n_features,)))
         hidden = self._hidden(mask, shape)
         known = Samples(np.where(hidden, np.nan, samples.values), allow_nan=True)
-        targets = known.read(self.generator_.parameters.dtype, *self._domain.scaling)
+        targets = self._domain.read(known, self.generator_.parameters.dtype)
         result = known.read(samples.result_dtype)
         hidden = np.isnan(result)
         if len(damaged := np.flatnonzero(hidden.any(axis=1))):

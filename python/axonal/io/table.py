@@ -7,7 +7,7 @@ from sklearn import pipeline, preprocessing
 import axonal as ax
 from axonal.base import distance, levenberg, scaling
 from axonal.competitive import grid
-from axonal.gan import domain
+from axonal.gan import domain, tails
 from axonal.gan.state import State as GANState
 from axonal.memory import binary, competition, graded, resonance, signs, weights
 from axonal.memory import dense as dense_memory
@@ -88,6 +88,7 @@ RECORDS: dict[str, Any] = {
     "competitive.Grid": grid.Grid,
     "gan.Domain": domain.Domain,
     "gan.State": GANState,
+    "gan.Tails": tails.Tails,
     "memory.Attention": dense_memory.Attention,
     "memory.BinaryLayers": resonance.BinaryLayers,
     "memory.Coding": signs.Coding,

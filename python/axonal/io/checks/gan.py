@@ -8,6 +8,7 @@ from axonal.gan.domain import Domain
 from axonal.gan.latent import LatentGAN
 from axonal.gan.measured import MeasuredGAN
 from axonal.gan.state import State
+from axonal.gan.tails import Tails
 from axonal.io.checks.inspection import FLOAT, Inspection, rule
 
 
@@ -18,6 +19,11 @@ def _domain(state: Inspection, number: int, width: int | None) -> int:
     for name in ("mean", "low", "high"):
         state.array(f"{path}.{name}", "f8", width)
     state.shape(f"{path}.shape", width)
+    if state.get(f"{path}.tails", Tails | None):
+        state.require(not state.get(f"{path}.image"), "images have no tails")
+        n_tails = len(state.indices(f"{path}.tails.columns", range(width), None))
+        for name in Tails._fields[1:]:
+            state.array(f"{path}.tails.{name}", "f8", n_tails)
     if state.get(f"{path}.image"):
         state.get(f"{path}.image", tuple[int, int, int])
         state.shape(f"{path}.image", width)
