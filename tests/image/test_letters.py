@@ -139,6 +139,18 @@ def test_a_few_letters(text, reader, rng):
     assert reader.read(pages.write(text, rng)) == text
 
 
+@pytest.mark.parametrize("text", [*"oxjийёьы", "oxo"])
+def test_writing_with_no_margin(text, reader, rng):
+    page = cropped(1.0 * (pages.write(text, rng) > 0.5))
+    for image in (page, 1 - page, pages.photograph(1 - page, rng)):
+        assert reader.read(image) == text
+
+
+def test_the_desk_beside_a_sheet_is_not_writing_with_no_margin(reader, ink):
+    for page, text in ((ink, TEXT), (0 * ink, "")):
+        assert reader.read(np.pad(grey(page), [(0, 0), (30, 30)], constant_values=50)) == text
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 50), (50, 1), (2, 3), (3000, 2)])
 def test_slivers_do_no_harm(shape, reader, rng):
     assert reader.read(np.zeros(shape)) == ""

@@ -10,7 +10,7 @@ from axonal import _core
 from axonal.base.parameters import Count, Fraction, NonNegative, Probability, parameters
 from axonal.base.samples import Array, Samples
 from axonal.feedforward.manual import documented
-from axonal.image.stacks import ImageTransformer
+from axonal.image.stacks import ImageTransformer, refuse_non_finite
 from axonal.nn.images import Pair
 
 TOUCHING = np.ones((3, 3), bool)  # pixels that meet at a corner are connected
@@ -130,7 +130,7 @@ class RegionCapture(ImageTransformer):
 
     def _motion(self, samples: Samples) -> Iterator[Array]:
         """For each frame, how far each pixel is from the background; 0 within the noise."""
-        samples.statistics()  # refuses NaN and infinity
+        refuse_non_finite(samples)
         background, period = self.background_, self.refresh or len(samples)
         for start in range(0, len(samples), period):
             frames = self._stack(samples.values[start : start + period])

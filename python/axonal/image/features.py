@@ -1,5 +1,6 @@
 """One layer of filters, fixed or learnt without labels."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Literal
 
@@ -17,7 +18,7 @@ from axonal.image.stacks import ImageTransformer, run_graph
 from axonal.nn.images import Pair
 from axonal.nn.layers import Width
 
-# Learnt filters see this many patches, from all over the set.
+# Learnt filters see at most this many patches, from all over the set.
 _N_PATCHES = 50_000
 
 
@@ -63,8 +64,9 @@ class ConvFeatures(ImageTransformer):
             self.filters_ = self._edge_filters()
         # Filters that ignore brightness should not see the frame as an edge, so the zeros that pad
         # an image stand for the usual value of its border.
-        means = samples.statistics().mean.reshape(self.image_shape_)
-        border = np.concatenate([means[0], means[-1], means[:, 0], means[:, -1]])
+        some = self._stack(samples.values[:: 1 + len(samples) // 500])
+        sides = some[:, 0], some[:, -1], some[:, :, 0], some[:, :, -1]
+        border = np.concatenate(sides, axis=1).mean(axis=0, dtype=np.float64)
         self._border_ = np.median(border, axis=0) * isinstance(self.filters, str)
         n_filters, height, width, _ = self.filters_.shape
         responses = nn.conv(nn.inputs(self.image_shape_), n_filters, (height, width), "relu")
@@ -116,15 +118,22 @@ class ConvFeatures(ImageTransformer):
         require_memory(
             24 * length * (length + _N_PATCHES), "Learning the filters", "Lower kernel_size."
         )
-        rng = np.random.default_rng(0)
-        windows = sliding_window_view(
-            self._stack(samples.values), (self.kernel_size,) * 2, axis=(1, 2)
-        )
-        chosen = tuple(rng.integers(n, size=_N_PATCHES) for n in windows.shape[:3])
-        patches = np.moveaxis(windows[chosen], 1, -1).astype(np.float64)
-        patches = (patches - patches.mean(axis=(1, 2), keepdims=True)).reshape(-1, length)
+        patches = _patches(self._stack(samples.values), self.kernel_size)
+        patches -= patches.mean(axis=(0, 1))
+        patches = patches.reshape(length, -1)
         with blas_threads_for(length):
-            components = np.linalg.eigh(patches.T @ patches)[1].T[::-1][:n_components]
+            components = np.linalg.eigh(patches @ patches.T)[1].T[::-1][:n_components]
         components *= np.sign(components[range(n_components), abs(components).argmax(1)])[:, None]
         signed = np.stack([components, -components], axis=1)
         return signed.reshape(-1, self.kernel_size, self.kernel_size, channels)[: self.n_filters]
+
+
+def _patches(images: Array, side: int) -> Array:
+    """(rows, columns, channels, patches) in float64: all the patches, or a sample of them."""
+    windows = sliding_window_view(images, (side, side), axis=(1, 2))
+    places = windows.shape[:3]
+    if math.prod(places) > _N_PATCHES:
+        chosen = np.sort(np.random.default_rng(0).integers(math.prod(places), size=_N_PATCHES))
+        windows = windows[np.unravel_index(chosen, places)]
+    patches = np.moveaxis(windows, (-2, -1, -3), (0, 1, 2)).astype(np.float64, order="C")
+    return patches.reshape(side, side, images.shape[3], -1)

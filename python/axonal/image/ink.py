@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from axonal.base.samples import Array
-from axonal.image.capture import TOUCHING, boxes_of, noise_level, sample_of
+from axonal.image.capture import TOUCHING, boxes_of, lightness, noise_level, sample_of
 from axonal.image.rules import without_rules
 from axonal.image.windows import extended, pooled, reduced, runs, sliding
 
@@ -16,6 +16,8 @@ _FAINTEST = 0.04
 _DIMMEST = 0.45
 # An image with a shorter side, in pixels, has no room for both a letter and a shadow.
 SMALLEST_SHEET = 48
+# The log odds that writing is dark on light.
+_USUALLY_LIGHT = 2.0
 
 
 def ink_contrast(grey: Array) -> Array:
@@ -45,6 +47,44 @@ def ink_contrast(grey: Array) -> Array:
         contrast = (contrast + smooth) / 2
     contrast /= level.repeat(cell, axis=0)[: len(grey)].repeat(cell, axis=1)[:, : grey.shape[1]]
     return contrast.clip(0, 1, out=contrast)
+
+
+def contrast_in_tight_frame(grey: Array) -> Array | None:
+    """The contrast if the image is cropped to a letter or a word, and otherwise None.
+
+    ``ink_contrast`` would take a stroke along the border for the edge of a shadow. But so small a
+    piece of paper is about evenly lit, and two levels describe it.
+    """
+    small = reduced(grey, 200)[0]
+    sign = 1 if lightness(small[None, ..., None])[0] > -_USUALLY_LIGHT else -1
+    small = sign * small
+    low, span = small.min(), np.ptp(small)
+    ink = small < low + span / 2
+    is_crisp = np.count_nonzero(abs(small - low - span / 2) < 0.1 * span) < 0.5 * ink.sum()
+    if not (span > 2 * _FAINTEST and is_crisp and _fills_its_frame(ink)):
+        return None
+    paper, pen = np.median(small[~ink]), np.quantile(small[ink], 0.25)
+    return ((paper - sign * grey) / (paper - pen)).clip(0, 1)
+
+
+def _fills_its_frame(ink: Array) -> bool:
+    """Whether these are strokes from edge to edge, and not shadows, rules or the desk."""
+    (top, bottom), (left, right) = (
+        (x.argmax() / len(x), x[::-1].argmax() / len(x)) for x in (ink.any(axis=1), ink.any(axis=0))
+    )
+    if min(top, bottom, left, right) > 0 or max(abs(top - bottom), abs(left - right)) > 0.4:
+        return False
+
+    def fills_a_square(share: float) -> bool:
+        side = max(round(share * len(ink)), 1)
+        return ndimage.uniform_filter(ink, side, np.float32, "constant").max() > 0.85
+
+    if fills_a_square(0.45) or not fills_a_square(0.04):  # thicker or thinner than any pen
+        return False
+    pieces, rim = ndimage.label(ink, TOUCHING)[0], min(ink.shape) // 8
+    boxes = boxes_of(pieces)
+    tall = np.append(False, boxes[:, 3] - boxes[:, 1] > 0.3 * len(ink))[pieces]
+    return tall.sum() > 0.7 * ink.sum() and tall[rim : -rim or None, rim : -rim or None].any()
 
 
 def contrast_on_uneven_paper(grey: Array) -> Array | None:

@@ -22,9 +22,15 @@ from axonal.image import grouping
 from axonal.image.capture import lightness, usual_background
 from axonal.image.classifier import ConvClassifier
 from axonal.image.files import brightness, is_file, is_path, labelled_files, load_pixels
-from axonal.image.ink import INK, SMALLEST_SHEET, contrast_on_uneven_paper, ink_contrast
+from axonal.image.ink import (
+    INK,
+    SMALLEST_SHEET,
+    contrast_in_tight_frame,
+    contrast_on_uneven_paper,
+    ink_contrast,
+)
 from axonal.image.layout import Glyph, Page, word_breaks
-from axonal.image.stacks import ImageEstimator
+from axonal.image.stacks import ImageEstimator, refuse_non_finite
 from axonal.nn.graph import shape_of
 
 AnyClassifier = Annotated[BaseEstimator, Check(is_classifier, "a classifier")]
@@ -126,7 +132,9 @@ class LetterRecognizer(ClassifierMixin, ImageEstimator):
     def read_letters(self, image: Any) -> list[Letter]:
         """The letters of a page in reading order, each with its box and confidence."""
         self._check_fitted()
-        page = Page(ink_contrast(_grey(image)))
+        grey = _grey(image)
+        tight = contrast_in_tight_frame(grey)
+        page = Page(ink_contrast(grey) if tight is None else tight)
         if not page.lines:
             return []
         self._remove_dust(page)
@@ -203,7 +211,7 @@ class LetterRecognizer(ClassifierMixin, ImageEstimator):
             samples, shape = self._samples(X, reset=reset), self.image_shape_
         else:
             raise ValueError(f"X must be (n, height, width). Got shape {shape_of(X)}.")
-        samples.statistics()  # refuses NaN and infinity
+        refuse_non_finite(samples)
         if reset:
             self._choose_capture(usual_background(samples, shape), max(shape[:2]))
         require_memory(8 * len(samples) * self.size_**2, "Capturing the letters", "Lower size.")
@@ -227,10 +235,11 @@ class LetterRecognizer(ClassifierMixin, ImageEstimator):
 
     def _capture_stack(self, images: Array) -> Array:
         light = lightness(images) > (-_HABIT if self._background_ == "light" else _HABIT)
+        if (n_light := np.count_nonzero(light)) in (0, len(images)):
+            return self._capture(images, "light" if n_light else "dark")
         pictures = np.empty((len(images), self.size_**2), np.float32)
         for background, chosen in (("light", light), ("dark", ~light)):
-            if chosen.any():
-                pictures[chosen] = self._capture(images[chosen], background)
+            pictures[chosen] = self._capture(images[chosen], background)
         return pictures
 
     def _capture(self, images: Array, background: str) -> Array:

@@ -34,12 +34,13 @@ class RasterScan(ImageTransformer):
         return (width, height, channels) if self.order == "columns" else self.image_shape_
 
     def _apply(self, samples: Samples) -> Array:
-        images = self._stack(samples.read(samples.result_dtype))
+        rows = samples.read(samples.result_dtype)
+        if self.order == "columns":
+            return self._stack(rows).swapaxes(1, 2).reshape(rows.shape)
         if self.order == "serpentine":
-            images[:, 1::2] = images[:, 1::2, ::-1]
-        return (images.swapaxes(1, 2) if self.order == "columns" else images).reshape(
-            len(images), -1
-        )
+            lines = self._stack(rows)[:, 1::2]
+            lines[:] = lines[:, :, ::-1]
+        return rows
 
 
 @documented

@@ -31,7 +31,7 @@ class ImageEstimator(Estimator):
         """``X`` as rows. With ``reset``, this records ``image_shape_``."""
         if reset:
             self.image_shape_: Any = _image_shape(X, self.image_shape)
-        elif "image_shape_" not in vars(self):
+        elif "image_shape_" not in self.__dict__:
             self._check_fitted()
         return as_rows(X, self.image_shape_)
 
@@ -62,16 +62,17 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ImageE
         """``X`` is (n, height, width), (n, height, width, channels) or flat rows."""
         with self._fitting():
             samples = self._samples(X, reset=True)
-            samples.statistics()  # refuses NaN and infinity
+            refuse_non_finite(samples)
             self.output_shape_ = self._learn(samples)
         return self
 
     def transform(self, X: Any) -> Array:
         """One row for each image: float32 for float32 images, and otherwise float64."""
         samples = self._samples(X)
-        size = len(samples) * self._n_features_out * np.dtype(samples.result_dtype).itemsize
+        dtype = samples.result_dtype
+        size = len(samples) * math.prod(self.output_shape_) * (4 if dtype is np.float32 else 8)
         require_memory(size, "The transformed images", "Pass fewer images at a time.")
-        return self._apply(samples).astype(samples.result_dtype, copy=False)
+        return self._apply(samples).astype(dtype, copy=False)
 
     @property
     def _n_features_out(self) -> int:
@@ -81,6 +82,13 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ImageE
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def refuse_non_finite(samples: Samples) -> None:
+    """Before NumPy reads the values, or the core reads only some of them."""
+    values = samples.values
+    if values.dtype.kind == "f" and not math.isfinite(np.einsum("ij->", values)):
+        samples.statistics()  # names the cell, unless the sum only overflowed
 
 
 def run_graph(
