@@ -69,15 +69,31 @@ class Jitter final : public Layer<T> {
     const T x0 = static_cast<T>(draw(shift)) + (last_x - xx * last_x - xy * last_y) / 2;
     const T y0 = static_cast<T>(draw(shift)) + (last_y - yx * last_x - yy * last_y) / 2;
     const Index right = width > 1 ? channels : 0, below = height > 1 ? width * channels : 0;
+    const auto last_left = static_cast<int>(std::max<Index>(width - 2, 0));
+    const auto last_top = static_cast<int>(std::max<Index>(height - 2, 0));
+    constexpr int kRun = 64;  // pixels that are located together, in a loop that vectorises
+    int lefts[kRun], tops[kRun];
+    T us[kRun], vs[kRun];
     for (Index row = 0, at = 0; row < height; ++row) {
-      for (Index col = 0; col < width; ++col) {
-        const T x = std::clamp<T>(x0 + xy * row + xx * col, 0, last_x);
-        const T y = std::clamp<T>(y0 + yy * row + yx * col, 0, last_y);
-        const Index left = std::min(static_cast<Index>(x), std::max<Index>(width - 2, 0));
-        const Index top = std::min(static_cast<Index>(y), std::max<Index>(height - 2, 0));
-        for (Index c = 0; c < channels; ++c) {
-          body(at++, top * below + left * right + c, right, below, x - left, y - top);
+      const T row_x = x0 + xy * row, row_y = y0 + yy * row;
+      for (Index first = 0; first < width; first += kRun) {
+        const auto n = static_cast<int>(std::min<Index>(kRun, width - first));
+        for (int j = 0; j < n; ++j) {
+          const auto col = static_cast<T>(static_cast<int>(first) + j);
+          const T x = std::min(std::max(row_x + xx * col, T(0)), last_x);
+          const T y = std::min(std::max(row_y + yx * col, T(0)), last_y);
+          lefts[j] = std::min(static_cast<int>(x), last_left);
+          tops[j] = std::min(static_cast<int>(y), last_top);
+          us[j] = x - static_cast<T>(lefts[j]);
+          vs[j] = y - static_cast<T>(tops[j]);
         }
+        for (Index c = 0; c < channels; ++c) {
+          for (int j = 0; j < n; ++j) {
+            body(at + j * channels + c, tops[j] * below + lefts[j] * right + c, right, below, us[j],
+                 vs[j]);
+          }
+        }
+        at += n * channels;
       }
     }
   }
@@ -89,6 +105,7 @@ template <class T>
 std::unique_ptr<Layer<T>> make_jitter(const LayerSpec& spec, const Placement& place) {
   require(place.links.size() == 1 && place.links[0].width == spec.width,
           "jitter takes one input of its own width");
+  require(std::max(spec.shape.height, spec.shape.width) <= 1 << 30, "jitter's image is too long");
   for (const double limit : {spec.jitter.shift, spec.jitter.degrees, spec.jitter.stretch}) {
     require(0 <= limit && limit <= 1e9, "a limit of jitter is out of range");
   }
