@@ -109,7 +109,8 @@ void add_runs(const Patches<T>& starts, const Destination<T>& out) {
 }
 
 template <class T>
-constexpr PatchProducts<T> table{.pack = pack<T>, .multiply = multiply<T>, .add_runs = add_runs<T>};
+constexpr PatchProducts<T> table{
+    .lanes = kLanes<T>, .pack = pack<T>, .multiply = multiply<T>, .add_runs = add_runs<T>};
 
 }  // namespace
 

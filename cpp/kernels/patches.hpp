@@ -31,6 +31,8 @@ struct PatchProducts {
   /// Elements that hold a packed matrix, on any target.
   static constexpr Index packed_size(Index rows, Index cols) { return rows * round_up(cols, 16); }
 
+  Index lanes;
+
   /// Copies `block` into a packed matrix of `n_rows`, from `first_row` on.
   void (*pack)(const Operand<T>& block, Index first_row, Index n_rows, T* packed);
 

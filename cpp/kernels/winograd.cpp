@@ -98,9 +98,10 @@ AXONAL_INLINE inline void multiply(const Vec<T>* x, Vec<T>* y) {
 constexpr bool contains(Range range, Index i) { return range.begin <= i && i < range.end; }
 
 template <class T, const Coefficients& M>
-void to_points(const Place& tile, const T* images, const MatrixView<T> points) {
+void to_points(const Place& tile, const T* images, const MatrixView<T>& all) {
   const Index corner = tile.corner, line = tile.line, step = tile.step;
   const Range rows = tile.rows, cols = tile.cols;
+  const MatrixView<T> points = all;  // copies, which no store can change
   for_each_vector<T>(points.cols, [&](Index c, auto lanes) AXONAL_INLINE {
     Vec<T> half[M.cols][M.rows], x[M.cols], y[M.rows];
 #pragma GCC unroll 1
@@ -127,10 +128,10 @@ void to_points(const Place& tile, const T* images, const MatrixView<T> points) {
 
 /// `to_points` backwards, for the transposed matrix.
 template <class T, const Coefficients& M>
-void from_points(const Place& tile, const MatrixView<T> points, T* images, bool add,
-                 const T* bias) {
+void from_points(const Place& tile, const MatrixView<T>& all, T* images, bool add, const T* bias) {
   const Index corner = tile.corner, line = tile.line, step = tile.step;
   const Range rows = tile.rows, cols = tile.cols;
+  const MatrixView<T> points = all;  // copies, which no store can change
   for_each_vector<T>(points.cols, [&](Index c, auto lanes) AXONAL_INLINE {
     Vec<T> half[M.cols][M.rows], x[M.cols], y[M.rows];
 #pragma GCC unroll 1

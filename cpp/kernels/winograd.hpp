@@ -37,10 +37,11 @@ struct Place {
 template <class T>
 struct Transform {
   /// points = M tile M^T
-  void (*to_points)(const Place& tile, const T* images, MatrixView<T> points);
+  void (*to_points)(const Place& tile, const T* images, const MatrixView<T>& points);
 
   /// tile = M^T points M + bias, where `bias` may be null; or with `add`, tile += M^T points M.
-  void (*from_points)(const Place& tile, MatrixView<T> points, T* images, bool add, const T* bias);
+  void (*from_points)(const Place& tile, const MatrixView<T>& points, T* images, bool add,
+                      const T* bias);
 };
 
 }  // namespace axonal::winograd

@@ -4,6 +4,7 @@
 #include "kernels/vector.hpp"
 #include "nn/filtering.hpp"
 #include "nn/layer.hpp"
+#include "nn/scratch.hpp"
 #include "runtime/require.hpp"
 
 namespace axonal::nn {

@@ -2,7 +2,7 @@
 #include "kernels/patches.hpp"
 #include "nn/correlation.hpp"
 #include "nn/filtering.hpp"
-#include "runtime/interrupt.hpp"
+#include "nn/scratch.hpp"
 
 namespace axonal::nn {
 namespace {
@@ -56,32 +56,26 @@ class PatchFilter {
  public:
   PatchFilter(const Windows& windows, Direction direction)
       : c_(windows, direction), n_in_(c_.source.channels), n_out_(c_.output.channels) {
-    double n_terms = 0;
     for (const Phase& phase : c_.phases) {
-      n_terms += 1.0 * phase.outputs.size() * phase.taps.size();
+      n_terms_ += 1.0 * phase.outputs.size() * phase.taps.size();
       auto& [patch, terms] = elements_.emplace_back();
       for (size_t t = 0; t < phase.taps.size(); ++t) {
         for (Index i = 0; i < n_in_; ++i) patch.push_back(phase.places[t] * n_in_ + i);
         terms.push_back(phase.places[t] * spread_width() + phase.taps[t] * n_out_);
       }
     }
-    // In products of 16 lanes. Storing and framing a vector costs about six, and a term three.
-    const double spreading = c_.source.pixels() * (n_in_ + 6.0) * spread_width() / 16;
-    const bool fits = 1.0 * c_.frame.pixels() * spread_width() < 0x1p22 + 2.0 * c_.source.size();
-    narrow_ = fits && n_out_ < 16 &&
-              (n_out_ * c_.n_taps == 1 || spreading + 3 * n_terms < n_terms * n_in_);
   }
 
   void apply(const T* weights, ConstView<T> source, MatrixView<T> out,
              const Epilogue<T>& epilogue) const {
     if (source.rows == 0) return;
-    if (narrow_) return apply_narrow(weights, source, out, epilogue);
+    if (is_narrow()) return apply_narrow(weights, source, out, epilogue);
     const Index group = group_size(source.rows);
     const Framer<T> framer(c_, source, group);
     T* const packed = pack(weights);
     const Tables tables = locate_pixels(n_in_, group, framer.stride(), out.stride);
     for (Index g = 0; g * group < source.rows; ++g) {
-      poll_interrupt();
+      poll_keeping_scratch();
       const Range images = Range{0, source.rows}.block(g, group);
       const T *framed = framer.load(images), *right = packed;
       for_each_phase(tables, images.size(), [&](const Elements& own, auto corners, auto outputs) {
@@ -99,14 +93,14 @@ class PatchFilter {
     const Index group = group_size(source.rows), pixels = c_.output.pixels();
     const Framer<T> framer(c_, source, group);
     T* const packed = scratch<T, Scratch::weights>(Kernel::packed_size(group * pixels, n_out_));
-    Index* const corners = scratch<Index, Scratch::source>(group * pixels);
-    Index* const outputs = scratch<Index, Scratch::result>(rows.size());
+    Index* const corners = scratch<Index, Scratch::source_places>(group * pixels);
+    Index* const outputs = scratch<Index, Scratch::result_places>(rows.size());
     locate(c_.phases[0].corners, n_in_, group, framer.stride(), corners);
     for (Index i = 0; i < rows.size(); ++i) outputs[i] = (rows.begin + i) * n_out_;
     const auto places = std::span(elements_[0].patch).subspan(rows.begin, rows.size());
 
     for (Index g = 0; g * group < source.rows; ++g) {
-      poll_interrupt();
+      poll_keeping_scratch();
       const Range images = Range{0, source.rows}.block(g, group);
       const Index depth = images.size() * pixels;
       for (Index i = 0; i < images.size(); ++i) {
@@ -145,6 +139,15 @@ class PatchFilter {
     return c_.n_taps * n_out_ == 1 ? 1 : round_up(c_.n_taps * n_out_, 16);
   }
 
+  /// Compares costs in products of vectors. Storing and framing one costs about six, and adding a
+  /// term three. The terms must also fit in a cache, or in about the memory of the source.
+  bool is_narrow() const {
+    const Index lanes = kernel().lanes, width = spread_width();
+    if (1.0 * c_.frame.pixels() * width > 0x1p22 + 2.0 * c_.source.size()) return false;
+    const double spreading = c_.source.pixels() * (n_in_ + 6.0) * width / lanes;
+    return n_out_ < lanes && (width == 1 || spreading + 3 * n_terms_ < n_terms_ * n_in_);
+  }
+
   /// (source channels, output channels)
   Operand<T> tap(const T* weights, Index number) const {
     const T* first = weights + number * n_in_ * n_out_;
@@ -168,8 +171,8 @@ class PatchFilter {
 
   Tables locate_pixels(Index channels, Index group, Index source_stride, Index out_stride) const {
     const Index n = group * c_.output.pixels();
-    const Tables tables{scratch<Index, Scratch::source>(n), scratch<Index, Scratch::result>(n),
-                        group};
+    const Tables tables{scratch<Index, Scratch::source_places>(n),
+                        scratch<Index, Scratch::result_places>(n), group};
     Index first = 0;
     for (const Phase& phase : c_.phases) {
       locate(phase.corners, channels, group, source_stride, tables.corners + first);
@@ -205,7 +208,7 @@ class PatchFilter {
     const Framer<T> framer(c_, as_matrix(terms, 1, pixels * width), 1);
     const Tables tables = locate_pixels(width, 1, 0, 0);
     for (Index i = 0; i < source.rows; ++i) {
-      poll_interrupt();
+      poll_keeping_scratch();
       matmul(as_matrix(source[i], pixels, n_in_), taps, as_matrix(terms, pixels, width));
       const T* framed = framer.load({0, 1});
       for_each_phase(tables, 1, [&](const Elements& own, auto corners, auto outputs) {
@@ -219,7 +222,7 @@ class PatchFilter {
   Correlation c_;
   Index n_in_, n_out_;
   std::vector<Elements> elements_;  ///< Of each phase.
-  bool narrow_ = false;
+  double n_terms_ = 0;              ///< Products of a pixel and a tap, in one image.
 };
 
 template <class T>

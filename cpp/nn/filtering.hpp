@@ -5,7 +5,6 @@
 
 #include "kernels/matmul.hpp"
 #include "kernels/window.hpp"
-#include "runtime/memory.hpp"
 
 namespace axonal::nn {
 
@@ -42,17 +41,6 @@ std::unique_ptr<Filtering<T>> make_winograd_filtering(const Windows& windows);
 template <class T>
 void activate(Activation f, MatrixView<T> images) {
   if (!f.is_identity()) kernels::get<kernels::Activations<T>>().apply(f, images, images);
-}
-
-enum class Scratch { source, weights, result };
-
-/// Memory that all the layers on a thread share, so that it is in cache. It grows to a few images
-/// and a few times one layer's weights, after which a step allocates nothing.
-template <class T, Scratch use>
-T* scratch(Index size) {
-  thread_local Buffer<T> buffer;
-  if (std::ssize(buffer) < size) buffer = Buffer<T>(size);
-  return buffer.data();
 }
 
 }  // namespace axonal::nn

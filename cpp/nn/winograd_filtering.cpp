@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "nn/filtering.hpp"
+#include "nn/scratch.hpp"
 #include "nn/winograd_tiles.hpp"
-#include "runtime/interrupt.hpp"
 
 namespace axonal::nn {
 namespace {
@@ -80,7 +80,7 @@ class WinogradFiltering final : public Filtering<T> {
       const auto right = points<Scratch::result>(tiles.size(), n_coarse_);
       coarse_tiles(coarse.stride, tiles).to_points(coarse.data, right);
       for (Index slice = slices.begin; slice < slices.end; ++slice) {
-        poll_interrupt();
+        poll_keeping_scratch();
         const Index p = slice % n_phases_;
         const Range channels = Range{0, n_fine_}.block(slice / n_phases_, kSliceWidth);
         const auto left = points<Scratch::source>(tiles.size(), channels.size());
@@ -115,7 +115,7 @@ class WinogradFiltering final : public Filtering<T> {
     const Range all{0, n_images * tiles_an_image()};
     const Index n_groups = std::max<Index>((all.size() + size / 2) / size, 1);
     for (Index g = 0; g < n_groups; ++g) {
-      poll_interrupt();
+      poll_keeping_scratch();
       body(all.part(g, n_groups));
     }
   }

@@ -1,5 +1,7 @@
 """The image layers against NumPy, finite differences and PyTorch."""
 
+import signal
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -198,6 +200,20 @@ def test_training_gives_the_same_bits_on_any_number_of_threads(batch_size, rng):
     assert_array_equal(fits[0], fits[2])
 
 
+def test_a_signal_handler_may_run_a_convolution_amid_another(rng):
+    graph = nn.Graph(nn.average_pool(nn.conv(nn.conv(nn.inputs((100, 100)), 32), 32, 5), 50))
+    p, X = perturbed(graph, rng), rng.normal(size=(50, 10_000))
+    with threadpool_limits(1):
+        expected = graph.forward(p, X)
+        before = signal.signal(signal.SIGVTALRM, lambda *_: graph.forward(-p, X[:1]))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+        try:
+            assert_array_equal(graph.forward(p, X), expected)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, before)
+
+
 def test_a_network_on_raw_images_scales_by_channel_and_reports_in_user_units(rng):
     graph = nn.Graph(nn.conv(nn.reshape(nn.inputs(40), (5, 4, 2)), 1))
     images = rng.normal(size=(200, 5, 4, 2))
@@ -218,7 +234,7 @@ IMAGE = nn.inputs((4, 6))
     [
         (lambda: nn.conv(nn.inputs(24), 2), "needs an image"),
         (lambda: nn.conv(IMAGE, 2, 5, padding="valid", name="big"), "'big'.*does not fit"),
-        (lambda: nn.conv(IMAGE, 2, padding=3), "less than size"),
+        (lambda: nn.conv(IMAGE, 2, padding=3), "less than kernel_size"),
         (lambda: nn.conv(IMAGE, 2, stride=0), "stride"),
         (lambda: nn.conv_transpose(IMAGE, 2, 5, padding=4), "crops away"),
         (lambda: nn.upsample(IMAGE, 10**5), "the limit is"),

@@ -38,7 +38,7 @@ def reshape(x: Node, shape: Shape) -> Node:
 def conv(
     x: Node,
     channels: int,
-    size: Pair = 3,
+    kernel_size: Pair = 3,
     activation: Activation = "identity",
     *,
     stride: Pair = 1,
@@ -52,14 +52,14 @@ def conv(
     odd zero at the end, and "valid" is 0. The kernel is not flipped.
     """
     check_arguments("conv", name, channels=(channels, Width), frozen=(frozen, bool))
-    pixels, window = _shrink("conv", name, x, size, stride, padding)
+    pixels, window = _shrink("conv", name, x, kernel_size, stride, padding)
     return _windowed("conv", name, x, (*pixels, channels), window, activation, bool(frozen))
 
 
 def conv_transpose(
     x: Node,
     channels: int,
-    size: Pair = 4,
+    kernel_size: Pair = 4,
     activation: Activation = "identity",
     *,
     stride: Pair = 1,
@@ -71,7 +71,7 @@ def conv_transpose(
     """The transpose of ``conv``, with weights (rows, columns, channels, input channels) and a bias.
 
     From n pixels, "same" gives ``n * stride``, and a number ``padding`` gives
-    ``(n - 1) * stride + size - 2 * padding``. ``output_padding`` adds to either.
+    ``(n - 1) * stride + kernel_size - 2 * padding``. ``output_padding`` adds to either.
     """
     kind = "conv_transpose"
     check_arguments(
@@ -82,7 +82,7 @@ def conv_transpose(
         frozen=(frozen, bool),
     )
     pixels, window = [], []
-    axes = _axes(kind, name, x, size, stride, padding)
+    axes = _axes(kind, name, x, kernel_size, stride, padding)
     for (n, k, step, pad), extra in zip(axes, _both(output_padding), strict=True):
         pixels.append(extra + (n * step if pad is None else (n - 1) * step + k - 2 * pad))
         window.append(Span(k, step, max(k - step, 0) // 2 if pad is None else pad))
@@ -184,8 +184,9 @@ def _axes(
     kind: str, name: str, x: Node, size: Pair, stride: Pair, padding: Padding
 ) -> list[tuple[int, int, int, int | None]]:
     """For each axis: the pixels of ``x``, size, stride, and padding (None for "same")."""
+    side = "size" if kind.endswith("pool") else "kernel_size"
     check_arguments(
-        kind, name, size=(size, Pair), stride=(stride, Pair), padding=(padding, Padding)
+        kind, name, **{side: (size, Pair)}, stride=(stride, Pair), padding=(padding, Padding)
     )
     pads = (
         {"same": (None, None), "valid": (0, 0)}[padding]
@@ -193,7 +194,7 @@ def _axes(
         else _both(padding)
     )
     if any(pad is not None and pad >= k for pad, k in zip(pads, _both(size), strict=True)):
-        raise ValueError(f"{title(kind, name)}: padding={padding} must be less than size={size}.")
+        raise ValueError(f"{title(kind, name)}: padding={padding} must be less than {side}={size}.")
     return list(zip(_image(kind, name, x)[:2], _both(size), _both(stride), pads, strict=True))
 
 
