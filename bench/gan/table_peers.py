@@ -15,14 +15,10 @@ from bench.feedforward.peers import glorot
 EPOCH = 100  # steps
 
 
-def start(X, *sizes):
-    return [w.astype(X.dtype) for w in glorot(sizes)]
-
-
 def dense_start(X, width):
     """The weights of both networks, of three hidden layers each, and the size of the noise."""
-    latent, hidden = min(2 * X.shape[1], 32), [width] * 3
-    return start(X, latent, *hidden, X.shape[1]), start(X, X.shape[1], *hidden, 1), latent
+    n, latent, hidden = X.shape[1], min(2 * X.shape[1], 32), [width] * 3
+    return glorot((latent, *hidden, n), X.dtype), glorot((n, *hidden, 1), X.dtype), latent
 
 
 def forward(weights, x, slope):
@@ -114,7 +110,8 @@ def numpy_cycle(A, B, width, batch, steps):
     def train():
         rng = np.random.default_rng(0)
         G, D = (
-            [start(A, n, *sizes) for _ in "AB"] for sizes in ((width, width, n), (*[width] * 3, 1))
+            [glorot((n, *sizes), A.dtype) for _ in "AB"]
+            for sizes in ((width, width, n), (*[width] * 3, 1))
         )
         update_g, update_d = adam(G[0] + G[1], 1e-3), [adam(net, 2e-3) for net in D]
         for t in range(1, steps + 1):

@@ -97,17 +97,15 @@ def test_digits(name, judge, figure):
 
 
 def test_dcgan_beside_pytorch(judge, figure):
-    X, ours, theirs = datasets.arrays("mnist")["X_train"], [], []
+    """The distance varies much with the seed, so there are three, each of 1,500 updates."""
+    X, ours, theirs, epochs = datasets.arrays("mnist")["X_train"], [], [], 15
     for seed in range(3):
-        model = ax.gan.DCGAN(random_state=seed).fit(X) if seed else on_digits("DCGAN")[0]
-        steps, start = model.n_iter_ * model.steps_per_epoch, time.process_time()
-        sample = image_peers.torch_images(
-            X / np.float32(127.5) - 1, 16, 128, 64, steps, seed=seed
-        )()
-        seconds = time.process_time() - start
+        model = ax.gan.DCGAN(max_iter=epochs, random_state=seed).fit(X)
+        job = X / np.float32(127.5) - 1, 16, 128, 64, epochs * model.steps_per_epoch
+        sample = image_peers.torch_images(*job, seed=seed)()
         theirs.append(judge(127.5 * (sample(N_SAMPLES) + 1)))
         ours.append(judge(model.sample(N_SAMPLES)))
-        figure(f"DCGAN, seed {seed}", f"{ours[-1]}; PyTorch's: {theirs[-1]}, {seconds:.0f} s")
+        figure(f"DCGAN, seed {seed}", f"{ours[-1]}; PyTorch's: {theirs[-1]}")
     assert sum(x.distance for x in ours) <= 1.2 * sum(x.distance for x in theirs)
 
 

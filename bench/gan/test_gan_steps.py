@@ -9,6 +9,10 @@ from bench.gan import image_peers, table_peers
 from tests import datasets
 from tests.gan import shapes
 
+# A step takes a batch of 64 through three passes of the generator and eight of the discriminator,
+# forward, reverse or for the gradient. These are one image's multiply-adds in a pass of each.
+TEXTBOOK_FLOPS = 2 * 64 * (3 * 1_806_336 + 8 * 1_709_120)
+
 
 def marginal_distance(X):
     """In words: the mean Wasserstein distance between the columns of samples and those of X."""
@@ -50,7 +54,8 @@ def test_image_step(race, model, width, hidden, library):
         )
     size = "default networks" if hidden else f"{width} and {2 * width} channels"
     workload = f"{model.__name__} step, 28x28, {size}, batch 64"
-    race(workload, library, fit, marginal_distance(X), per=steps)
+    flops = TEXTBOOK_FLOPS if model is ax.gan.DCGAN and not hidden else None
+    race(workload, library, fit, marginal_distance(X), per=steps, flops=flops)
 
 
 def axonal_table(X, width, batch, steps):
@@ -80,4 +85,5 @@ def test_table_step(race, data, width, batch, library):
         TABLE_LIBRARIES[library](X, width, batch, steps),
         marginal_distance(X),
         per=steps,
+        flops=2 * batch * 11 * width * (2 * width + X.shape[1]),
     )
