@@ -1,6 +1,7 @@
 """The one training loop: progress, callbacks, stopping, warm starts and Ctrl-C."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY
@@ -48,7 +49,7 @@ class IterativeEstimator(Estimator):
         self, schedule_length: int | None = None, rng: np.random.RandomState | None = None
     ) -> None:
         """Reset the counters, and draw the seed of all later randomness from ``rng``."""
-        self._seed_ = int((rng or check_random_state(self.random_state)).randint(2**63 - 1))
+        self._seed_ = int((rng or _for_one_draw(self.random_state)).randint(2**63 - 1))
         self._schedule_length_ = schedule_length or self.max_iter
         self._epoch_ = 0
         self.n_iter_ = 0
@@ -113,6 +114,19 @@ class IterativeEstimator(Estimator):
             f"Raise {limit} or tol.",
             ConvergenceWarning,
         )
+
+
+_scratch = threading.local()
+
+
+def _for_one_draw(seed: Any) -> np.random.RandomState:
+    """``check_random_state`` that reuses a generator, since making one outlasts a small fit."""
+    if not isinstance(seed, int):
+        return check_random_state(seed)
+    if not hasattr(_scratch, "generator"):
+        _scratch.generator = np.random.RandomState()
+    _scratch.generator.seed(seed)
+    return _scratch.generator
 
 
 def _bar(title: str, total: int) -> Any:
