@@ -106,6 +106,7 @@ class LevenbergMarquardt:
         penalty = self.state.alpha * float(weights @ (self._penalised * weights))
         return (squares + penalty) / (2 * self._n_residuals)
 
+    @np.errstate(all="ignore")  # a trial may overflow, and is then refused
     def _descend(self, gram: Array, slope: Array, loss: float) -> float | None:
         """Solve (J'J + alpha P + mu I) d = -(J'e + alpha P w). Returns the lower loss, if any."""
         decay = self.state.alpha * self._penalised
@@ -115,8 +116,7 @@ class LevenbergMarquardt:
             if (factor := _cholesky(gram, decay + damping)) is not None:
                 change = lapack.dpotrs(factor, gradient, lower=True)[0]
                 trial = self.weights - change
-                with np.errstate(all="ignore"):
-                    trial_loss = self._loss(self._sum_of_squares(trial), trial)
+                trial_loss = self._loss(self._sum_of_squares(trial), trial)
                 if trial_loss < loss:
                     self.weights[:] = trial
                     # The damping follows how well the quadratic model foretold the gain (Nielsen),
@@ -140,7 +140,7 @@ class LevenbergMarquardt:
         factor = _cholesky(gram, alpha * penalised + jitter)
         if factor is None:
             return
-        inverse = np.tril(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         undetermined = float(np.einsum("ij,ij->j", inverse, inverse) @ (alpha * penalised + jitter))
         gamma = max(len(gram) - undetermined, 0.0)
         size = float(self.weights @ (penalised * self.weights))
@@ -153,8 +153,8 @@ class LevenbergMarquardt:
 
 
 def _cholesky(gram: Array, diagonal: Array) -> Array | None:
-    """The factor of ``gram + diag(diagonal)`` in the lower triangle, or None if there is none."""
+    """The lower triangular factor of ``gram + diag(diagonal)``, or None if there is none."""
     matrix = gram.copy()
-    matrix.flat[:: len(matrix) + 1] += diagonal
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    matrix.ravel()[:: len(matrix) + 1] += diagonal
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     return None if failed else factor

@@ -118,14 +118,17 @@ class Split(NamedTuple):
 
 def split_in_time(bounds: Array, washout: int, validation_fraction: float) -> Split:
     """Hold out the end of each recording. bounds: (recordings, 2), their begins and ends."""
-    begin, end = bounds.T
-    scored = begin + washout
-    held_out = np.ceil(np.maximum(end - scored - 1, 0) * validation_fraction).astype(np.int64)
+    pieces = bounds[:, [0, 0, 1]] + [0, washout, 0]
+    pieces = np.ascontiguousarray(pieces[pieces[:, 1] < pieces[:, 2]])
+    if not validation_fraction:
+        return Split(pieces, pieces[:0])
+    begin, scored, end = pieces.T
+    held_out = np.ceil((end - scored - 1) * validation_fraction).astype(np.int64)
     cut = end - held_out
     # A validation run starts early enough to forget how it was started.
     lead = np.maximum(begin, cut - washout - held_out)
-    training, validation = np.array([[begin, scored, cut], [lead, cut, end]]).transpose(0, 2, 1)
-    return Split(training[scored < cut], validation[held_out > 0])
+    validation = np.column_stack([lead, cut, end])[held_out > 0]
+    return Split(np.column_stack([begin, scored, cut]), validation)
 
 
 def measured_bounds(lengths: list[int], measured: Array) -> Array:
@@ -143,6 +146,8 @@ def cut_into_lanes(pieces: Array, n_lanes: int, washout: int, shortest: int) -> 
 
     Each new piece scores at least ``shortest`` samples, after a washout of its own.
     """
+    if len(pieces) == n_lanes == 1:
+        return pieces
     lengths = pieces[:, 2] - pieces[:, 1]
     counts = np.maximum(np.minimum(lengths * n_lanes // lengths.sum(), lengths // shortest), 1)
     if counts.max() > 1:

@@ -134,7 +134,9 @@ class RecurrentNetwork(Descending):
             self._begin(inputs, outputs, rows)
         forcing = (washout, self._horizon())
         self._set_observer(self._horizon())
-        u, y = self._scaled(inputs, outputs, np.float64)
+        solver = self._solver()
+        only_descends = not (solver == "lm" or self.early_stopping or (fresh and self._starts_linear(solver)))
+        u, y = self._scaled(inputs, outputs, self._precision() if only_descends else np.float64)
         training = Objective(self._wiring_, u, y, split.training, forcing, int(counts.sum()))
         if not self.early_stopping:
             return training, None
@@ -145,12 +147,12 @@ class RecurrentNetwork(Descending):
     def _begin(self, inputs: Signals | None, outputs: Signals, rows: Array | None) -> None:
         """Set the state of a fresh fit. ``rows`` weighs the samples that the scaling may see."""
         wiring = self._wiring_
-        scalings = [Scaling.identity(wiring.n_inputs), Scaling.identity(wiring.n_outputs)]
         if self.scale:
-            scalings[1] = Scaling.of_targets(outputs.joined, rows)
-            if inputs is not None:
-                scalings[0] = Scaling.of_inputs(inputs.joined, rows)
-        self._scaling_ = np.hstack(scalings)
+            scalings = [Scaling.of_inputs(inputs.joined, rows)] if inputs else []
+            scalings.append(Scaling.of_targets(outputs.joined, rows))
+        else:
+            scalings = [Scaling.identity(wiring.n_inputs + wiring.n_outputs)]
+        self._scaling_ = np.concatenate(scalings, axis=1)
         self._start_training(self.schedule_length)
         self._weights_ = wiring.initial_weights(np.random.default_rng(self._seed_))
         self._start_descent()

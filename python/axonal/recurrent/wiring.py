@@ -1,5 +1,6 @@
 """The shape of a recurrent network, and the meaning of its flat weight vector."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class Wiring(NamedTuple):
 
     @property
     def n_weights(self) -> int:
-        return sum((reads + 1) * units for reads, units, _ in self._layers())
+        return _layout(self)[-1].end
 
     @property
     def n_signals(self) -> int:
@@ -62,25 +63,9 @@ class Wiring(NamedTuple):
         fields = self.n_inputs + 2 * self.n_outputs + self.n_context + self.n_taps
         return fields + sum(self.hidden_sizes) + 32
 
-    def _layers(self) -> Iterator[tuple[int, int, int | None]]:
-        """Each layer's reads, its units, and where the taps start among its reads, if they do."""
-        first = (self.n_context + self.n_taps, self.n_context)
-        reads: tuple[int, int | None] = first
-        for size in self.hidden_sizes:
-            yield reads[0], size, reads[1]
-            reads = (size, None)
-        if self.readout == "peer":
-            reads = first
-        elif self.readout == "linked" and self.hidden_sizes:
-            reads = (self.n_taps + reads[0], 0)
-        yield reads[0], self.n_outputs, reads[1]
-
     def blocks(self, weights: Array) -> Iterator[tuple[Array, slice]]:
         """Each layer's weights, (reads + 1, units) with the bias last, and its rows for taps."""
-        end = 0
-        for reads, units, first_tap in self._layers():
-            begin, end = end, end + (reads + 1) * units
-            taps = slice(0) if first_tap is None else slice(first_tap, first_tap + self.n_taps)
+        for begin, end, units, taps in _layout(self):
             yield weights[begin:end].reshape(-1, units), taps
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
@@ -88,9 +73,9 @@ class Wiring(NamedTuple):
         weights = rng.standard_normal(self.n_weights)
         *hidden, (output, taps) = self.blocks(weights)
         for block, _ in hidden:
-            block[:-1] *= 0.5 / np.sqrt(max(len(block) - 1, 1))
+            block[:-1] *= 0.5 / math.sqrt(max(len(block) - 1, 1))
             block[-1] *= 0.5
-        output *= 0.1 / np.sqrt(len(output))
+        output *= 0.1 / math.sqrt(len(output))
         output[taps] = output[-1] = 0
         return weights
 
@@ -146,6 +131,30 @@ class Wiring(NamedTuple):
     def _of_taps(self, scaling: Array) -> Array:
         inputs, outputs = scaling[:, : self.n_inputs], scaling[:, self.n_inputs :]
         return np.hstack([outputs] * len(self.output_lags) + [inputs] * len(self.input_lags))
+
+
+class _Block(NamedTuple):
+    """Where a layer lies in the flat vector, and which of its rows read the taps."""
+
+    begin: int
+    end: int
+    units: int
+    taps: slice
+
+
+@lru_cache(maxsize=256)
+def _layout(wiring: Wiring) -> tuple[_Block, ...]:
+    n, n_taps, sizes = wiring.n_context, wiring.n_taps, wiring.hidden_sizes
+    reads = [(n + n_taps, slice(n, n + n_taps)), *((size, slice(0)) for size in sizes)]
+    if wiring.readout == "peer":
+        reads[-1] = reads[0]
+    elif wiring.readout == "linked" and sizes:
+        reads[-1] = n_taps + sizes[-1], slice(0, n_taps)
+    blocks, end = [], 0
+    for (count, taps), units in zip(reads, (*sizes, wiring.n_outputs), strict=True):
+        begin, end = end, end + (count + 1) * units
+        blocks.append(_Block(begin, end, units, taps))
+    return tuple(blocks)
 
 
 @lru_cache(maxsize=256)
