@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import axonal as ax
-from axonal.recurrent.objective import correlation_time
+from axonal.recurrent.solver import correlation_time
 from tests.datasets import arrays
 from tests.recurrent.reference import coupled_plant, plant, rmse
 

@@ -14,6 +14,7 @@ from axonal.base.training import Epoch
 from axonal.recurrent.objective import Objective, Prior
 from axonal.recurrent.recordings import cut_into_lanes
 from axonal.recurrent.settings import Settings
+from axonal.recurrent.stability import radius_limit
 from axonal.recurrent.wiring import cell_of
 
 
@@ -37,8 +38,8 @@ class Descending(Settings):
         u, y = (x.astype(self._precision(), copy=False) for x in (objective.u, objective.y))
         batches = np.arange(len(pieces)) // batch_size
         options = (objective.forcing, batch_size, window, self.max_gradient_norm or math.inf)
-        max_radius = objective.radius_limit(
-            self._prior_.centre if self._prior_ else 0 * self._weights_
+        max_radius = radius_limit(
+            objective, self._prior_.centre if self._prior_ else 0 * self._weights_
         )
         self.alpha_ = 0.1 if self.alpha == "bayes" else float(self.alpha)
 

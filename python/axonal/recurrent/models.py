@@ -1,13 +1,18 @@
 """NARX, Elman and RTRN: three wirings of one recurrent network."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
 from axonal.base.parameters import parameters
-from axonal.recurrent.settings import Lag
 from axonal.recurrent.training import RecurrentNetwork
 
-_SHARED = """activation : {"tanh", "logistic", "relu", "identity"}, default="tanh"
+_SHARED = """input_lags : int, sequence of int or "auto", default="auto"
+        Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1. "auto" is
+        3 for ``NARX`` and otherwise 1, and ``fit`` adds four lags around any dead time it finds.
+    output_lags : int, sequence of int or "auto", default="auto"
+        Delays at which the outputs are fed back. A count n means 1, ..., n. "auto" is 3 for
+        ``NARX`` and otherwise 1, but 0 for ``Elman`` with inputs. Without inputs, ``fit`` adds the
+        lags of any seasons. "adam" and "sgd" search for neither with fewer than ten epochs.
+    activation : {"tanh", "logistic", "relu", "identity"}, default="tanh"
         Of the hidden units. Outputs are linear.
     relax : bool, default=False
         Cycle each sample until the feedback stops changing, instead of once.
@@ -97,10 +102,6 @@ class NARX(RecurrentNetwork):
     ----------
     hidden_layer_sizes : int or sequence of int, default=(8,)
         With no layers, the model is linear.
-    input_lags : int or sequence of int, default=3
-        Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
-    output_lags : int, sequence of int or "auto", default="auto"
-        Delays of the output. A count n means 1, ..., n, and "auto" is 3.
     direct_link : bool, default=True
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
@@ -108,14 +109,13 @@ class NARX(RecurrentNetwork):
     """
 
     _: KW_ONLY
-    input_lags: Lag | Sequence[Lag] = 3
     direct_link: bool = True
 
     def _structure(self) -> tuple[bool, str]:
         return False, "linked" if self.direct_link else "hidden"
 
-    def _default_output_lags(self, n_inputs: int) -> int:
-        return 3
+    def _shortest_lags(self, n_inputs: int) -> tuple[int, int]:
+        return 3, 3
 
 
 @parameters
@@ -126,10 +126,6 @@ class Elman(RecurrentNetwork):
     ----------
     hidden_layer_sizes : int or sequence of int, default=(8,)
         The first layer has the context. Any others lie between it and the outputs.
-    input_lags : int or sequence of int, default=1
-        Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
-    output_lags : int, sequence of int or "auto", default="auto"
-        Delays at which the outputs are fed back too. "auto" is none, or 1 without inputs.
     direct_link : bool, default=False
         Add a linear path from the lagged signals to the outputs. Its weights are the first rows of
         ``coefs_[-1]``.
@@ -142,8 +138,8 @@ class Elman(RecurrentNetwork):
     def _structure(self) -> tuple[bool, str]:
         return True, "linked" if self.direct_link else "hidden"
 
-    def _default_output_lags(self, n_inputs: int) -> int:
-        return 0 if n_inputs else 1
+    def _shortest_lags(self, n_inputs: int) -> tuple[int, int]:
+        return 1, 0 if n_inputs else 1
 
 
 @parameters
@@ -156,15 +152,11 @@ class RTRN(RecurrentNetwork):
     ----------
     hidden_layer_sizes : int or sequence of one int, default=(8,)
         The neurons besides the outputs.
-    input_lags : int or sequence of int, default=1
-        Delays of the input, where 0 is the current sample. A count n means 0, ..., n - 1.
-    output_lags : int, sequence of int or "auto", default="auto"
-        Delays at which the output neurons are fed back. "auto" is 1.
     {_SHARED}
     """
 
     def _structure(self) -> tuple[bool, str]:
         return True, "peer"
 
-    def _default_output_lags(self, n_inputs: int) -> int:
-        return 1
+    def _shortest_lags(self, n_inputs: int) -> tuple[int, int]:
+        return 1, 1

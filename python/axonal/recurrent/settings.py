@@ -25,6 +25,7 @@ from axonal.recurrent.wiring import MAX_POLES, Wiring
 MAX_SIZE = 100_000
 Size = Annotated[int, Check(lambda n: 1 <= n <= MAX_SIZE, f"an integer from 1 to {MAX_SIZE:,}")]
 Lag = Annotated[int, Check(lambda n: 0 <= n <= MAX_SIZE, f"an integer from 0 to {MAX_SIZE:,}")]
+Lags = tuple[tuple[int, ...], tuple[int, ...]]
 
 # With more weights than this, solver="auto" takes Adam.
 _AUTO_LM_WEIGHTS = 500
@@ -36,7 +37,7 @@ class Settings(Simulating, IterativeEstimator):
 
     hidden_layer_sizes: Size | Sequence[Size] = (8,)
     _: KW_ONLY
-    input_lags: Lag | Sequence[Lag] = 1
+    input_lags: Lag | Sequence[Lag] | Literal["auto"] = "auto"
     output_lags: Lag | Sequence[Size] | Literal["auto"] = "auto"
     activation: Literal["tanh", "logistic", "relu", "identity"] = "tanh"
     relax: bool = False
@@ -64,23 +65,21 @@ class Settings(Simulating, IterativeEstimator):
         """Whether there is a context, and what the outputs read; see ``Wiring``."""
         raise NotImplementedError
 
-    def _default_output_lags(self, n_inputs: int) -> int:
+    def _shortest_lags(self, n_inputs: int) -> tuple[int, int]:
+        """The counts of input and output lags that "auto" always has."""
         raise NotImplementedError
 
-    def _wire(self, n_inputs: int, n_outputs: int) -> Wiring:
-        lags = self.output_lags
-        output_lags = _lags(
-            self._default_output_lags(n_inputs) if isinstance(lags, str) else lags, 1
-        )
-        input_lags = _lags(self.input_lags, 0) if n_inputs else ()
+    def _wire(self, n_inputs: int, n_outputs: int, auto: Lags | None = None) -> Wiring:
+        """``auto`` holds the input and output lags for "auto", if not just the shortest."""
+        for_inputs, for_outputs = auto or self._shortest_lags(n_inputs)
+        input_lags = _lags(self.input_lags, for_inputs, 0) if n_inputs else ()
+        output_lags = _lags(self.output_lags, for_outputs, 1)
         if n_inputs and not input_lags:
             raise ValueError("input_lags is empty, so u would go unused. Pass u=None.")
         if not n_inputs and (self.relax or not output_lags):
             raise ValueError("Without inputs, output_lags cannot be empty and relax must be False.")
         sizes = self.hidden_layer_sizes
-        hidden = (
-            tuple(map(int, sizes)) if isinstance(sizes, Sequence | np.ndarray) else (int(sizes),)
-        )
+        hidden = (int(sizes),) if isinstance(sizes, int | np.integer) else tuple(map(int, sizes))
         has_context, readout = self._structure()
         if (has_context and not hidden) or (readout == "peer" and len(hidden) > 1):
             raise ValueError(
@@ -131,14 +130,19 @@ class Settings(Simulating, IterativeEstimator):
         require_memory(40 * order**2, "The Kalman filter", "Use observer='direct'.")
         return True
 
-    def _starts_linear(self, solver: str) -> bool:
-        if self.init != "auto":
-            return self.init == "linear"
-        return solver == "lm" or self._schedule_length_ >= 10
+    def _is_thorough(self) -> bool:
+        """Whether the fit is long enough to repay a search for its lags and its start."""
+        return self._solver() == "lm" or (self.schedule_length or self.max_iter) >= 10
+
+    def _starts_linear(self) -> bool:
+        return self._is_thorough() if self.init == "auto" else self.init == "linear"
 
 
-def _lags(lags: int | Sequence[int], first: int) -> tuple[int, ...]:
+def _lags(
+    given: int | Sequence[int] | str, auto: int | Sequence[int], first: int
+) -> tuple[int, ...]:
     """A count stands for that many lags from ``first`` on."""
-    if isinstance(lags, Sequence | np.ndarray):
-        return tuple(sorted(set(map(int, lags))))
-    return tuple(range(first, first + lags))
+    lags = auto if isinstance(given, str) else given
+    if isinstance(lags, int | np.integer):
+        return tuple(range(first, first + lags))
+    return tuple(sorted(set(map(int, lags))))

@@ -14,7 +14,9 @@ import numpy as np
 
 from axonal.base.levenberg import LMState
 from axonal.base.samples import Array
-from axonal.recurrent.objective import Objective, Prior, Solver
+from axonal.recurrent.objective import Objective, Prior
+from axonal.recurrent.solver import Solver
+from axonal.recurrent.stability import Restraint
 from axonal.recurrent.wiring import Wiring
 
 _MAX_LINEAR_WEIGHTS = 500
@@ -80,13 +82,10 @@ def _grow_horizon(objective: Objective, weights: Array, alpha: float, n_steps: i
     if not n_steps:
         return
     best, lowest = weights.copy(), objective.squares(weights)
-    max_radius = objective.radius_limit(weights)
+    restraint = Restraint(objective, weights, weights)
     for stage in objective.shorter_horizons():
         Solver(stage, weights, None, alpha, state=LMState(damping=1e-3), tol=1e-3).run(n_steps)
-        if (
-            objective.is_allowed(weights, max_radius)
-            and (squares := objective.squares(weights)) < lowest
-        ):
+        if restraint.allows(weights) and (squares := objective.squares(weights)) < lowest:
             best, lowest = weights.copy(), squares
     weights[:] = best
 

@@ -12,7 +12,8 @@ from axonal.base.samples import Array
 from axonal.base.scaling import Scaling
 from axonal.base.training import Epoch
 from axonal.recurrent.descent import Descending
-from axonal.recurrent.objective import Objective, Solver
+from axonal.recurrent.lags import plant_lags, series_lags
+from axonal.recurrent.objective import Objective
 from axonal.recurrent.observer import DEFAULT_NOISE, NO_FILTER, tuned_noise
 from axonal.recurrent.ranges import open_ranges, widened
 from axonal.recurrent.recordings import (
@@ -25,6 +26,7 @@ from axonal.recurrent.recordings import (
     rows_within,
     split_in_time,
 )
+from axonal.recurrent.solver import Solver
 from axonal.recurrent.start import best_start, candidates
 
 
@@ -44,12 +46,14 @@ class RecurrentNetwork(Descending):
         """
         with self._fitting(resume=self.warm_start) as fresh:
             inputs, outputs = self._prepare(u, y, fresh)
+            if fresh and self._is_thorough():
+                self._find_lags(inputs, outputs)
             training, validation = self._objectives(inputs, outputs, fresh)
             self.solver_, self._ranges_ = self._solver(), None
             if self.solver_ == "lm":
                 run_epoch = self._levenberg(training, fresh)
             else:
-                if fresh and self._starts_linear(self.solver_):
+                if fresh and self._starts_linear():
                     starts = candidates(training, self._seed_, linear=True)
                     self._weights_, self._prior_ = next(starts)
                 run_epoch = self._bptt(training)
@@ -110,7 +114,8 @@ class RecurrentNetwork(Descending):
         outputs = self._outputs(y, "y", several=several, reset=fresh)
         if inputs is not None:
             require_aligned(inputs, outputs)
-        wiring = self._wire(inputs.joined.n_features if inputs else 0, outputs.joined.n_features)
+        shape = inputs.joined.n_features if inputs else 0, outputs.joined.n_features
+        wiring = self._wire(*shape, None if fresh else (self.input_lags_, self.output_lags_))
         if not fresh and wiring != self._wiring_:
             raise ValueError(
                 "The layers, lags or activation have changed since the last fit, so training "
@@ -118,6 +123,20 @@ class RecurrentNetwork(Descending):
             )
         self._wiring_ = wiring
         return inputs, outputs
+
+    def _find_lags(self, inputs: Signals | None, outputs: Signals) -> None:
+        """Let "auto" reach a series' seasons, or past a plant's dead time."""
+        wiring, share = self._wiring_, 1 - self.validation_fraction * self.early_stopping
+        input_lags, output_lags = wiring.input_lags, wiring.output_lags
+
+        def trained_on(signals: Signals) -> list[Array]:
+            return [part.values[: int(share * len(part))] for part in signals.parts]
+
+        if inputs and isinstance(self.input_lags, str):
+            input_lags = plant_lags(trained_on(inputs), trained_on(outputs), input_lags)
+        elif not inputs and isinstance(self.output_lags, str):
+            output_lags = series_lags(trained_on(outputs), output_lags)
+        self._wiring_ = self._wire(wiring.n_inputs, wiring.n_outputs, (input_lags, output_lags))
 
     def _objectives(
         self, inputs: Signals | None, outputs: Signals, fresh: bool
@@ -134,9 +153,8 @@ class RecurrentNetwork(Descending):
             self._begin(inputs, outputs, rows)
         forcing = (washout, self._horizon())
         self._set_observer(self._horizon())
-        solver = self._solver()
-        only_descends = not (solver == "lm" or self.early_stopping or (fresh and self._starts_linear(solver)))
-        u, y = self._scaled(inputs, outputs, self._precision() if only_descends else np.float64)
+        in_float64 = self._solver() == "lm" or self.early_stopping or self._starts_linear()
+        u, y = self._scaled(inputs, outputs, np.float64 if in_float64 else self._precision())
         training = Objective(self._wiring_, u, y, split.training, forcing, int(counts.sum()))
         if not self.early_stopping:
             return training, None
@@ -182,7 +200,7 @@ class RecurrentNetwork(Descending):
     def _levenberg(self, objective: Objective, fresh: bool) -> Callable[[], Epoch]:
         require_small_enough(self._wiring_.n_weights, "Use solver='adam'.")
         if fresh:
-            starts = candidates(objective, self._seed_, linear=self._starts_linear("lm"))
+            starts = candidates(objective, self._seed_, linear=self._starts_linear())
             trial_length = self._schedule_length_ // 5
             self._weights_, self._prior_, self._levenberg_ = best_start(
                 objective, starts, self.n_init, self.alpha, trial_length

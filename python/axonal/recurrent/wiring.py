@@ -49,6 +49,11 @@ class Wiring(NamedTuple):
         return self.n_outputs * max(self.output_lags, default=0)
 
     @property
+    def has_linear_path(self) -> bool:
+        """Whether the taps reach the outputs directly, beside the hidden units."""
+        return bool(self.hidden_sizes) and self.readout != "hidden"
+
+    @property
     def history(self) -> int:
         """Earlier samples that the taps reach."""
         return max((0, *self.input_lags, *(() if self.relax else self.output_lags)))
