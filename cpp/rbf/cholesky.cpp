@@ -24,7 +24,7 @@ constexpr Index kPanel = 32;
 
 const kernels::Triangles& triangles() { return kernels::get<kernels::Triangles>(); }
 
-/// Touching a large matrix for the first time in small pages takes as long as a third of its solve.
+/// In small pages, a large matrix is slow to touch for the first time and to read down its columns.
 void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = 1 << 21;
@@ -36,7 +36,7 @@ void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t by
 /// finished. An entry is written twice in all, which matters when cores share no cache.
 bool factorise_in_strips(MatrixView<double> matrix) {
   // Tall strips repay the reading of what lies above; short ones leave less to a single thread.
-  const Index height = matrix.rows < 2500 ? 96 : 192, width = 96;
+  const Index width = 96, height = width * std::clamp<Index>(matrix.rows / 1500, 1, 4);
   const int most_threads = threads_for(0.3 * matrix.rows * matrix.rows * matrix.cols);
   std::vector<Matrix<double>> scratch(most_threads, {std::min(height, matrix.rows), width});
   for (Index top = 0; top < matrix.rows; top += height) {

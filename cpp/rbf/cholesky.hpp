@@ -1,8 +1,8 @@
 // Positive definite systems, by Cholesky's method.
 //
-// LAPACK is not used because a search solves dozens of small systems, and a local interpolant one a
-// query on every thread, where a call through Python would take longer than the work. Its threads
-// also go on spinning while ours evaluate the result, and it cannot be interrupted.
+// On two Zen 5 cores, OpenBLAS's LAPACK takes 1.5 to 4 times as long at orders of 50 to 1,000,
+// which is what searches and local interpolants solve, and about as long at 4,000. It also cannot
+// be called from our threads, or be interrupted.
 #pragma once
 
 #include <memory>

@@ -13,9 +13,9 @@ namespace {
 /// Sites in a block. With 16 rows, a block stays in the first cache from distances to sums.
 constexpr Index kWidth = 256;
 
-/// Outputs that are summed together: few enough to stay in the second cache, and enough to dwarf
-/// the cost of computing the radial functions again for the next ones.
-constexpr Index kOutputs = 384;
+/// Outputs that are summed together: few enough to share among threads, and enough to dwarf the
+/// cost of computing the radial functions again for the next ones.
+constexpr Index kOutputs = 768;
 
 /// The cost of one radial function, in the unit of `threads_for`.
 constexpr double kRadialFlops = 60;
@@ -132,7 +132,7 @@ bool evaluate(const GlobalInterpolant& f, const Table& queries, bool gradient, E
   const Index d = f.sites.cols, n_sites = f.sites.rows, per_query = gradient ? d : 1;
   // Tall blocks repay the reading of many weights or coordinates.
   const Index usual = 16 * kWidth / std::min(n_sites, kWidth);
-  const Index tallest = out.cols > 3 || d > 8 ? 144 : usual;
+  const Index tall = out.cols > 96 ? 288 : 144, tallest = out.cols > 3 || d > 8 ? tall : usual;
   const Index n_strips = ceil_div(queries.rows(), tallest), n_groups = ceil_div(out.cols, kOutputs);
   const Index height = ceil_div(queries.rows(), n_strips);
   const double flops = kRadialFlops + 3.0 * d + 2.0 * per_query * out.cols;
