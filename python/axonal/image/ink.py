@@ -55,7 +55,8 @@ def contrast_in_tight_frame(grey: Array) -> Array | None:
     ``ink_contrast`` would take a stroke along the border for the edge of a shadow. But so small a
     piece of paper is about evenly lit, and two levels describe it.
     """
-    small = reduced(grey, 200)[0]
+    step = 1 + int(np.sqrt(grey.size)) // 200
+    small = grey[::step, ::step]
     sign = 1 if lightness(small[None, ..., None])[0] > -_USUALLY_LIGHT else -1
     small = sign * small
     low, span = small.min(), np.ptp(small)
