@@ -70,8 +70,8 @@ def contrast_in_tight_frame(grey: Array) -> Array | None:
 
 def _fills_its_frame(ink: Array) -> bool:
     """Whether these are strokes from edge to edge, and not shadows, rules or the desk."""
-    (top, bottom), (left, right) = (
-        (x.argmax() / len(x), x[::-1].argmax() / len(x)) for x in (ink.any(axis=1), ink.any(axis=0))
+    top, bottom, left, right = (  # the margins, as shares of their sides
+        np.argmax(x.any(axis=1)) / len(x) for x in (ink, ink[::-1], ink.T, ink.T[::-1])
     )
     if min(top, bottom, left, right) > 0 or max(abs(top - bottom), abs(left - right)) > 0.4:
         return False
