@@ -137,7 +137,9 @@ EpochLoss train_epoch(const Graph<T>& graph, const Objective& objective,
   if (const Slab* first = graph.input_slab();
       first && !objective.inputs.stays_sparse() &&
       Panels<T>(graph.n_inputs(), first->row_length, false).worthwhile(batch_size)) {
-    background = find_background<T>(objective.inputs, rows);
+    // Two narrower panels would gain nothing from zeros.
+    if (first->row_length > 5 * Panels<T>::kLine)
+      background = find_background<T>(objective.inputs, rows);
     cut.emplace(graph.n_inputs(), first->row_length, !background.empty());
   }
   const Panels<T>* panels = cut ? &*cut : nullptr;

@@ -66,7 +66,7 @@ def test_a_large_first_layer_learns_the_same_on_any_team(width, target, dtype, r
             assert_array_equal(model.fit(X, y).parameters_, expected)
 
 
-@pytest.mark.parametrize("width", [34, 200, 300])
+@pytest.mark.parametrize("width", [41, 200, 300])
 def test_inputs_that_mostly_rest_are_learnt_alike(width, target, rng):
     """A long epoch takes their background off and skips the zeros; a one-step call does not."""
     X = rng.normal(size=300) + rng.normal(size=(544, 300)) * (rng.random((544, 300)) < 0.1)

@@ -7,8 +7,8 @@ import numpy as np
 from axonal.base.parameters import Count, Natural, Positive, check_argument
 from axonal.base.samples import Array
 from axonal.plot.canvas import axes_or_new
-from axonal.recurrent.solver import autocovariance
 from axonal.recurrent.recordings import one_recording
+from axonal.recurrent.solver import autocovariance
 
 
 def simulation(
