@@ -109,7 +109,9 @@ bool skipping_pays(const Operand<T>& left, Index n_columns) {
   if (left.rows < 32 || left.cols < 32 || left.rows * left.cols * n_columns < 1 << 18) return false;
   if (left.row_stride != 1 && left.col_stride != 1) return false;
   Index count = 0;
-  for (Index i = 0; i < kSample; ++i) {
+  for (Index n = 0; n < kSample; ++n) {
+    if (n == 3 && count == n * kSample) return false;  // no zero at the start, middle or end
+    const Index i = 7 * n % kSample;
     const Index first = (left.cols - kSample) * i / (kSample - 1);
     const Index row = left.rows * i / kSample;
     for (Index k = first; k < first + kSample; ++k) count += *left.at(row, k) != 0;
