@@ -36,21 +36,8 @@ def projection(X):
     return hollow(pseudo_inverse_rule(X, X))
 
 
-@serial_blas
-def storkey(X):
-    n = X.shape[1]
-    W = np.zeros((n, n), np.float32, order="F")
-    for x in X:
-        g = (x / 2 - linalg.blas.sgemv(1, W, x)) / n
-        W = linalg.blas.sgemm(
-            1, np.array([x, g]).T, np.array([g, x]), 1 + 2 / n, W, overwrite_c=True
-        )
-        hollow(W)
-    return W.T
-
-
 @parallel_jit
-def storkey_numba(X):
+def storkey(X):
     n = X.shape[1]
     W, growth = np.zeros((n, n), np.float32), np.float32(1 + 2 / n)
     g = np.empty(n, np.float32)
@@ -167,10 +154,6 @@ def iterate(step, states, tolerance=0, limit=100):
     return result
 
 
-def synchronous(W, probes, sign):
-    return iterate(lambda S: sign(S @ W, S), probes, limit=20)
-
-
 def pair_matrices(rule, A, B):
     if rule == "hebb":
         return (W := A.T @ B), W.T
@@ -237,10 +220,9 @@ def delta_rule_numba(W, A, B):
     return W
 
 
-def hopfield_recalls(W, order):
-    """library -> function of the probes. Without an ``order``, neurons update all at once."""
-    if order is None:
-        return {name: partial(synchronous, W, sign=sign) for name, sign in SIGNS.items()}
+def hopfield_recalls(W):
+    """library -> function of the probes, with the neurons updated in turn."""
+    order = np.arange(len(W))
     one = partial(asynchronous_numba, W, order=order)
     several = serial_blas(one)
     return {

@@ -18,8 +18,8 @@ from bench.memory.problems import patterns, probes
 STORES = {"small": (10, 100), "usual": (60, 1024), "odd": (211, 1531)}
 PAIR_STORES = {"small": (10, 100, 40), "usual": (40, 1024, 512), "odd": (53, 3001, 67)}
 # Probes, and then the same.
-RECALLS = {"small": (20, 5, 100), "usual": (500, 80, 1024), "odd": (1009, 13, 331)}
-PAIR_RECALLS = {"small": (20, 5, 100, 40), "usual": (500, 40, 1024, 512), "odd": (307, 7, 3001, 67)}
+RECALLS = {"small": (20, 5, 100), "usual": (300, 80, 1024), "odd": (1009, 13, 331)}
+PAIR_RECALLS = {"small": (20, 5, 100, 40), "usual": (300, 40, 1024, 512), "odd": (307, 7, 3001, 67)}
 
 
 def single(X):
@@ -39,7 +39,7 @@ def close(ours, theirs):
 
 def same_weights(model, matrix):
     """Up to a factor, which does not change recall, and but for the diagonal of a Hopfield net."""
-    if isinstance(matrix, type(model)):
+    if isinstance(matrix, type(model)):  # the sweep also compares Axonal with itself
         return True
     ours, theirs = model.weights_, matrix[0] if isinstance(matrix, tuple) else peers.hollow(matrix)
     return close(ours / abs(ours).max(), theirs / abs(theirs).max())
@@ -49,12 +49,10 @@ def same_weights(model, matrix):
 def test_hopfield_fit(sweep, rule):
     def rivals(n_patterns, n, dtype):
         X = patterns(n_patterns, n, dtype)
-        calls = {"Axonal": partial(ax.Hopfield(rule).fit, X)}
-        if rule != "storkey" or n_patterns <= 60:
-            calls["NumPy"] = lambda: peers.RULES[rule](single(X))
-        if rule == "storkey":
-            calls["Numba"] = lambda: peers.storkey_numba(single(X))
-        return calls
+        peer, store = (
+            ("Numba", peers.storkey) if rule == "storkey" else ("NumPy", peers.RULES[rule])
+        )
+        return {"Axonal": partial(ax.Hopfield(rule).fit, X), peer: lambda: store(single(X))}
 
     sweep(f"Hopfield.fit, {rule}", rivals, **STORES, agree=same_weights)
 
@@ -72,17 +70,16 @@ def test_hopfield_partial_fit(sweep):
     sweep("Hopfield.partial_fit", rivals, **STORES, agree=same_weights)
 
 
-@pytest.mark.parametrize("kind", ["projection", "synchronous", "given weights"])
+@pytest.mark.parametrize("kind", ["projection", "given weights"])
 def test_hopfield_recall(sweep, kind):
+    """NumPy is far slower than Numba here. Synchronous updates are the code of a BAM's."""
+
     def rivals(count, n_patterns, n, dtype):
         X = patterns(n_patterns, n)
         cues, W = probes(X.astype(dtype), count), peers.projection(X)
-        net = ax.Hopfield(update="sync" if kind == "synchronous" else "async")
-        net.set_params(weights=W if kind == "given weights" else None).fit(X)
-        recalls = peers.hopfield_recalls(W, None if kind == "synchronous" else np.arange(n))
-        if count > 20 and kind != "synchronous":
-            del recalls["NumPy"]
-        return {"Axonal": partial(net.recall, cues), **on(cues, recalls)}
+        net = ax.Hopfield(weights=W if kind == "given weights" else None).fit(X)
+        compiled = peers.hopfield_recalls(W)["Numba"]
+        return {"Axonal": partial(net.recall, cues), **on(cues, {"Numba": compiled})}
 
     sweep(f"Hopfield.recall, {kind}", rivals, **RECALLS, agree=np.array_equal)
 
@@ -195,7 +192,4 @@ def test_bam_recall(sweep, variant):
         cues = probes(A.astype(dtype), count)
         return {"Axonal": partial(bam.recall, cues), **on(cues, recalls)}
 
-    sizes = (
-        PAIR_RECALLS | {"usual": (200, 40, 1024, 512)} if variant == "continuous" else PAIR_RECALLS
-    )
-    sweep(f"BAM.recall, {variant}", rivals, **sizes, agree=close)
+    sweep(f"BAM.recall, {variant}", rivals, **PAIR_RECALLS, agree=close)

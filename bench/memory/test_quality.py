@@ -46,10 +46,11 @@ def test_capacity(figure):
 
 
 MEASURE = """
-import psutil, numpy as np, axonal as ax
+import psutil, numpy as np
+from axonal import Hopfield
 X = np.random.default_rng(0).integers(2, size=(200, 100_000), dtype=bool)
 before = psutil.Process().memory_info().rss
-assert (ax.Hopfield("hebb").fit(X).recall(X[:9] ^ (np.arange(100_000) < 15_000)) == X[:9]).all()
+assert (Hopfield("hebb").fit(X).recall(X[:9] ^ (np.arange(100_000) < 15_000)) == X[:9]).all()
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(int(peak.split()[1]) * 1024 - before)
 """

@@ -19,7 +19,7 @@ def run(race, workload, library, rule, X, count, noise):
     if library == "Axonal":
         recall = ax.Hopfield(rule).fit(X).recall
     else:
-        recall = peers.hopfield_recalls(peers.RULES[rule](X), np.arange(X.shape[1]))[library]
+        recall = peers.hopfield_recalls(peers.RULES[rule](X))[library]
 
     def overlap(states):
         return f"overlap {(states * wanted).mean():.4f}"

@@ -228,17 +228,14 @@ void storkey(const Array<double>& patterns, Array<double> terms) {
   compute([&] { storkey_terms(x, g); });
 }
 
-Array<float> delta(const Array<Word>& inputs, const Array<Word>& targets, float rate,
-                   const Array<float>& weights) {
+void delta(const Array<Word>& inputs, const Array<Word>& targets, float rate,
+           Array<float> weights) {
   const auto a = matrix(inputs), b = matrix(targets);
-  const auto before = matrix(weights);
-  require(a.rows > 0 && a.rows == b.rows && a.cols == ceil_div(before.rows, kBlockSize) &&
-              b.cols == ceil_div(before.cols, kBlockSize),
+  const auto w = mutable_matrix(weights);
+  require(w.cols > 0 && a.rows == b.rows && a.cols == ceil_div(w.rows, kBlockSize) &&
+              b.cols == ceil_div(w.cols, kBlockSize),
           "the weights do not fit the pairs");
-  Array<float> result({before.rows, before.cols});
-  const auto after = mutable_matrix(result);
-  compute([&] { delta_rule(a, b, rate, before, after); });
-  return result;
+  compute([&] { delta_rule(a, b, rate, w); });
 }
 
 template <class T>

@@ -157,11 +157,10 @@ double largest_squared_norm(const Inputs<T>& inputs, const RowWeights& row_weigh
 }
 
 template <class T>
-py::tuple perceptron_epoch(const Inputs<T>& inputs, const Array<Index>& labels,
-                           const Array<Index>& order, const RowWeights& row_weights, double margin,
-                           Array<T> weights, std::optional<Array<double>> mean,
-                           const Array<double>& factors, double rows_in_mean,
-                           std::optional<Array<T>> pocket) {
+py::tuple perceptron_epoch(Inputs<T>& inputs, const Array<Index>& labels, const Array<Index>& order,
+                           const RowWeights& row_weights, double margin, Array<T> weights,
+                           std::optional<Array<double>> mean, const Array<double>& factors,
+                           double rows_in_mean, std::optional<Array<T>> pocket) {
   const auto units = mutable_matrix(weights);
   check_weights(inputs, units);
   require(units.cols <= 1 << 24, "a perceptron takes at most 2**24 classes");

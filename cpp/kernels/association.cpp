@@ -5,10 +5,31 @@
 namespace axonal::kernels {
 namespace {
 
+/// A row or two would leave nearly every lane idle. The sums have the same terms in the same order.
+template <class T>
+void associate_row(const AssociationLayer<T>& layer, const T* row, ActivityWord* out) {
+  for (Index word = 0; word * kUnitsPerWord < layer.sensors.rows; ++word) {
+    const Range units = Range{0, layer.sensors.rows}.block(word, kUnitsPerWord);
+    ActivityWord bits = 0;
+    for (Index unit = units.begin; unit < units.end; ++unit) {
+      T sum = 0;
+      for (Index c = 0; c < layer.sensors.cols; ++c) {
+        sum += layer.signs[unit][c] * row[layer.sensors[unit][c]];
+      }
+      bits |= ActivityWord{sum >= layer.thresholds[unit]} << (unit - units.begin);
+    }
+    out[word] = bits;
+  }
+}
+
 template <class T>
 void associate(const AssociationLayer<T>& layer, MatrixView<const T> block, T* scratch,
                MatrixView<ActivityWord> out) {
   constexpr int vectors = kAssociatedRows / kLanes<T>;
+  if (out.rows <= 2) {
+    for (Index i = 0; i < out.rows; ++i) associate_row(layer, block[i], out[i]);
+    return;
+  }
   pack_panel(transposed(block), scratch);  // a sensor's values now lie side by side
   for (Index word = 0; word < out.cols; ++word) {
     const Range units = Range{0, layer.sensors.rows}.block(word, kUnitsPerWord);

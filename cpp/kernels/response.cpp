@@ -69,6 +69,12 @@ bool sparse(const Index* starts, const std::int32_t* columns, const V* values,
       }
       if (last >= weights.rows) return false;
     }
+    // The rows are read once, so they should not push the weights out of the second cache.
+    const Index ahead = std::min(i + 24, sums.cols - 1);
+    for (Index e = starts[ahead]; e < starts[ahead + 1]; e += 64 / sizeof(V)) {
+      __builtin_prefetch(columns + e, 0, 0);
+      __builtin_prefetch(values + e, 0, 0);
+    }
     if (weights.cols == 1) {
       sums[0][i] = units.biases[0] + chained_sum<double>(x.size, [&](Index e) AXONAL_INLINE {
                      return x.values[e] * weights.data[x.columns[e]];

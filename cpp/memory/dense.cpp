@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "distance/screen.hpp"
 #include "kernels/graded.hpp"
 #include "kernels/vector.hpp"
 
@@ -12,18 +13,25 @@ namespace {
 template <class T>
 class DenseRelaxation final : public Relaxation<T> {
  public:
-  DenseRelaxation(const Attention<T>& memory, T tolerance, const Probes<T>& probes, Range rows)
+  /// `screen` may be null.
+  DenseRelaxation(const Attention<T>& memory, const Screen<T>* screen, T tolerance,
+                  const Probes<T>& probes, Range rows)
       : Relaxation<T>(probes, rows),
         memory_(memory),
+        screen_(screen),
         tolerance_(tolerance),
-        next_(rows.size(), memory.patterns.cols),
-        scores_(rows.size(), round_up(memory.patterns.rows, kRowPadding)),
         places_(memory.patterns.rows) {}
 
  private:
   static constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
 
-  void sweep(Index) override {
+  void sweep(Index number) override {
+    if (screen_) move_to_nearest();
+    if (this->size() == 0) return;
+    if (number == 0) {
+      next_ = Matrix<T>(this->size(), memory_.patterns.cols);
+      scores_ = Matrix<T>(this->size(), round_up(memory_.patterns.rows, kRowPadding));
+    }
     const MatrixView<T> states = this->states(), next = next_.view().top(states.rows);
     const MatrixView<T> scores = scores_.view().top(states.rows);
     const MatrixView<const T> patterns = memory_.patterns;
@@ -45,11 +53,30 @@ class DenseRelaxation final : public Relaxation<T> {
       this->mark_moved(r);
     }
     if (any_broad) blend_broad(scores, next);
-    // With an infinite beta, a probe is now a pattern, and no other is closer to that than itself.
-    const bool done = std::isinf(memory_.beta) && memory_.euclidean;
     this->retire_finished([&](Index r) {
       const bool at_rest = kernel_.replace(next.cols, next[r], tolerance_, states[r]);
-      return at_rest || done ? converged : unfinished;
+      return at_rest || memory_.takes_nearest() ? converged : unfinished;
+    });
+  }
+
+  /// Finishes the probes whose nearest pattern the screen can tell.
+  void move_to_nearest() {
+    const MatrixView<T> states = this->states();
+    auto workspace = screen_->workspace();
+    std::vector<Index> nearest(states.rows);
+    std::vector<T> squares(Screen<T>::width());
+    for (Index i = 0; i * Screen<T>::width() < states.rows; ++i) {
+      poll_interrupt();
+      const Range some = Range{0, states.rows}.block(i, Screen<T>::width());
+      screen_->nearest(states.slice(some), workspace,
+                       as_matrix(&nearest[some.begin], some.size(), 1),
+                       as_matrix(squares.data(), some.size(), 1));
+    }
+    this->retire_finished([&](Index r) {
+      if (nearest[r] < 0) return unfinished;
+      std::ranges::copy(memory_.patterns.row(nearest[r]), states[r]);
+      this->mark_moved(r);
+      return converged;
     });
   }
 
@@ -96,18 +123,22 @@ class DenseRelaxation final : public Relaxation<T> {
     return true;
   }
 
-  /// From differences, which keep their precision however far the two lie from the centre.
+  /// From differences, which keep their precision however far the two lie from the centre. The
+  /// screen decides by the same numbers.
   T exact_score(Index slot, Index pattern) {
-    const MatrixView<T> difference = next_.view().slice({slot, slot + 1});
-    copy<T>(this->states().slice({slot, slot + 1}), difference);
-    vectors_.add_scaled(-1, memory_.patterns.slice({pattern, pattern + 1}), difference);
+    const Pair pair{0, 0};
+    T square = 0;
+    distance_kernels<T>().pair_squares(this->states().slice({slot, slot + 1}),
+                                       memory_.patterns.slice({pattern, pattern + 1}), {&pair, 1},
+                                       &square);
     if (pattern % 1024 == 0) poll_interrupt();
-    return kernel_.squared_norm(difference.cols, difference.data) / -2;
+    return square / -2;
   }
 
   const kernels::Graded<T>& kernel_ = kernels::get<kernels::Graded<T>>();
   const kernels::Vectors<T>& vectors_ = kernels::get<kernels::Vectors<T>>();
   const Attention<T>& memory_;
+  const Screen<T>* screen_;
   T tolerance_;
   Matrix<T> next_, scores_;
   std::vector<Index> places_, narrow_;
@@ -135,9 +166,15 @@ template <class T>
 void relax_dense(const Attention<T>& memory, Index max_sweeps, T tolerance,
                  const Probes<T>& probes) {
   const double n_patterns = memory.patterns.rows, n_features = memory.patterns.cols;
+  std::optional<Screen<T>> screen;
+  if (memory.takes_nearest() &&
+      Screen<T>::pays(probes.states.rows, memory.patterns.rows, memory.patterns.cols, 1)) {
+    screen.emplace(memory.patterns, probes.states.top(Screen<T>::width()), probes.states.rows, 1);
+  }
   for_each_batch(probes.states.rows, 4 * (n_patterns + 10) * (n_features + 10),
                  sizeof(T) * (n_patterns + 2 * n_features), [&](Range rows) {
-                   DenseRelaxation<T>(memory, tolerance, probes, rows).run(max_sweeps);
+                   DenseRelaxation<T>(memory, screen ? &*screen : nullptr, tolerance, probes, rows)
+                       .run(max_sweeps);
                  });
 }
 

@@ -1,6 +1,8 @@
 // The dense associative memory.
 #pragma once
 
+#include <cmath>
+
 #include "data/table.hpp"
 #include "memory/panels.hpp"
 #include "memory/relaxation.hpp"
@@ -17,6 +19,9 @@ struct Attention {
   T beta;          ///< If it is infinite, the first of the best patterns takes all the weight.
   T radius;        ///< The length of the longest key.
   bool euclidean;  ///< Whether the scores are -|state - pattern|^2 / 2, up to a constant.
+
+  /// If so, one step is enough: no other pattern is closer to a pattern than itself.
+  bool takes_nearest() const { return euclidean && std::isinf(beta); }
 };
 
 /// Fills the panels of the keys from centred patterns, and `squares` with their squared lengths.

@@ -3,11 +3,33 @@
 #include <cmath>
 
 #include "kernels/matmul.hpp"
+#include "kernels/vector.hpp"
 #include "memory/signs.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/threads.hpp"
 
 namespace axonal::memory {
+namespace {
+
+/// out += left right, for a `left` of one row or one column. Such a product waits for memory, and
+/// whole rows stream through it faster than the strips of `matmul`.
+void add_thin_product(const Operand<float>& left, MatrixView<const float> right,
+                      MatrixView<float> out) {
+  const auto add_scaled = kernels::get<kernels::Vectors<float>>().add_scaled;
+  for (Index i = left.rows - 1; i >= 0;
+       --i) {  // an update starts with the rows that were read last
+    for (Index k = 0; k < left.cols; ++k) {
+      add_scaled(*left.at(i, k), right.slice({k, k + 1}), out.slice({i, i + 1}));
+    }
+  }
+}
+
+void add_product(const Operand<float>& left, MatrixView<const float> right, MatrixView<float> out) {
+  if (left.rows == 1 || left.cols == 1) return add_thin_product(left, right, out);
+  matmul(left, right, out, {.accumulate = true});
+}
+
+}  // namespace
 
 void storkey_terms(MatrixView<const double> patterns, MatrixView<double> terms) {
   const Index n = patterns.cols, count = patterns.rows;
@@ -36,46 +58,37 @@ void storkey_terms(MatrixView<const double> patterns, MatrixView<double> terms) 
 }
 
 void delta_rule(MatrixView<const Word> inputs, MatrixView<const Word> targets, float rate,
-                MatrixView<const float> before, MatrixView<float> after) {
+                MatrixView<float> weights) {
   // Within a group of pairs, the earlier steps reach a later pair through the inputs' products, so
-  // the weights are read and written once a group. Their columns learn independently. Products take
-  // a few rows of the weights at a time, so that memory is read in order.
-  constexpr Index kRows = 32, kColumns = 4 * kBlockSize;
-  const Index n = before.rows, group = std::clamp<Index>(inputs.rows, 1, 24);
+  // the weights are read and written once a group. A thread's columns stay in its cache meanwhile.
+  const Index n = weights.rows, group = std::clamp<Index>(inputs.rows, 1, 24);
   const float step = rate / n;
   const auto unpack = kernels::get<kernels::Packing<float>>().unpack;
-  const int n_threads = threads_for(4.0 * std::max<Index>(inputs.rows, 6) * n * before.cols);
-  parallel_blocks(before.cols, kColumns, n_threads, [&](Range cols, int) {
-    const Range words{cols.begin / kBlockSize, ceil_div(cols.end, kBlockSize)};
-    const auto for_each_strip = [&](const auto& body) {
-      for (Index i = 0; i * kRows < n; ++i) {
-        const Range rows = Range{0, n}.block(i, kRows);
-        body(rows, after.slice(rows).columns(cols));
-      }
-    };
-    Matrix<float> signs(group, n), products(group, group), errors(group, cols.size());
-    for (Index first = 0; first < inputs.rows; first += group) {
-      poll_interrupt();
-      const Range pairs{first, std::min(first + group, inputs.rows)};
-      const MatrixView<float> a = signs.view().top(pairs.size()), e = errors.view().top(a.rows);
-      unpack(inputs.slice(pairs), -1, 1, a);
-      unpack(targets.slice(pairs).columns(words), 1, -1, e);  // e = a W - b
-      for_each_strip([&](Range rows, MatrixView<float> weights) {
-        if (first == 0) copy<float>(before.slice(rows).columns(cols), weights);
-        matmul(a.columns(rows), weights, e, {.accumulate = true});
+  const int n_threads = threads_for(4.0 * inputs.rows * n * weights.cols);
+  const Index share = round_up(ceil_div(weights.cols, n_threads), kBlockSize);
+  parallel_blocks(
+      weights.cols, inputs.rows > group ? std::min<Index>(share, 256) : share, n_threads,
+      [&](Range cols, int) {
+        const Range words{cols.begin / kBlockSize, ceil_div(cols.end, kBlockSize)};
+        const MatrixView<float> strip = weights.columns(cols);
+        Matrix<float> signs(group, n), products(group, group), errors(group, cols.size());
+        for (Index first = 0; first < inputs.rows; first += group) {
+          poll_interrupt();
+          const Range pairs{first, std::min(first + group, inputs.rows)};
+          const MatrixView<float> a = signs.view().top(pairs.size()), e = errors.view().top(a.rows);
+          unpack(inputs.slice(pairs), -1, 1, a);
+          unpack(targets.slice(pairs).columns(words), 1, -1, e);  // e = a W - b
+          add_product(a, strip, e);
+          const MatrixView<float> gram = products.view().top(a.rows).columns({0, a.rows});
+          overlaps(inputs.slice(pairs), inputs.slice(pairs), n, gram);
+          for (Index k = 0; k < a.rows; ++k) {  // each error becomes its step
+            const Range row{k, k + 1};
+            matmul(gram.slice(row).columns({0, k}), e.top(k), e.slice(row), {.accumulate = true});
+            for (float& error : e.row(k)) error *= -step;
+          }
+          add_product(transposed(a), e, strip);
+        }
       });
-      const MatrixView<float> gram = products.view().top(a.rows).columns({0, a.rows});
-      overlaps(inputs.slice(pairs), inputs.slice(pairs), n, gram);
-      for (Index k = 0; k < a.rows; ++k) {  // each error becomes its step
-        const Range row{k, k + 1};
-        matmul(gram.slice(row).columns({0, k}), e.top(k), e.slice(row), {.accumulate = true});
-        for (float& error : e.row(k)) error *= -step;
-      }
-      for_each_strip([&](Range rows, MatrixView<float> weights) {
-        matmul(transposed(a.columns(rows)), e, weights, {.accumulate = true});
-      });
-    }
-  });
 }
 
 }  // namespace axonal::memory

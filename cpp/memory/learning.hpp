@@ -13,8 +13,9 @@ namespace axonal::memory {
 void storkey_terms(MatrixView<const double> patterns, MatrixView<double> terms);
 
 /// The delta rule, W <- W + rate a^T (b - a W) / N, for each pair of rows in turn.
-/// `inputs` and `targets` have one row a pair, of N and M signs. before, after: (N, M).
+/// `inputs` and `targets` have one row a pair, of N and M signs. weights: (N, M).
+/// Columns learn independently, so an interruption leaves each after one of its steps.
 void delta_rule(MatrixView<const Word> inputs, MatrixView<const Word> targets, float rate,
-                MatrixView<const float> before, MatrixView<float> after);
+                MatrixView<float> weights);
 
 }  // namespace axonal::memory

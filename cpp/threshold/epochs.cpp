@@ -26,12 +26,11 @@ void for_each_block(const Inputs<T>& inputs, const Pass& pass, const Learn& lear
 }  // namespace
 
 template <class T>
-Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pass& pass, T margin,
+Mistakes perceptron_epoch(Inputs<T>& inputs, const Index* labels, const Pass& pass, T margin,
                           MatrixView<T> weights, const RunningMean& mean, MatrixView<T> pocket) {
   using Weights = typename Inputs<T>::Weights;
-  Buffer<T> lags(mean.weights.rows * mean.weights.cols);
-  Weights current(inputs, weights), best(inputs, pocket);
-  Weights lag(inputs, as_matrix(lags.data(), mean.weights.rows, mean.weights.cols));
+  const MatrixView<T> lags = inputs.scratch(mean.weights);
+  Weights current(inputs, weights), lag(inputs, lags), best(inputs, pocket);
   PerceptronState<T> state{.n_units = weights.cols,
                            .margin = margin,
                            .weights = current.view(),
@@ -50,8 +49,8 @@ Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pa
   if (mean.weights.data && state.rows_seen > 0) {
     // An update is missing from the weights of just the rows before it.
     const double share = state.rows_seen / (mean.rows + state.rows_seen);
-    finite = kernels::get<kernels::DeltaRules<T>>().blend(
-        weights, lags.data(), 1.0 / state.rows_seen, mean.factors, share, mean.weights.data);
+    finite = kernels::get<kernels::DeltaRules<T>>().blend(weights, lags.data, 1.0 / state.rows_seen,
+                                                          mean.factors, share, mean.weights.data);
   }
   return {state.n_updates, state.corrected, finite};
 }
@@ -89,9 +88,9 @@ double adaline_epoch(const Inputs<T>& inputs, MatrixView<const T> targets, const
   return loss;
 }
 
-template Mistakes perceptron_epoch(const Inputs<float>&, const Index*, const Pass&, float,
+template Mistakes perceptron_epoch(Inputs<float>&, const Index*, const Pass&, float,
                                    MatrixView<float>, const RunningMean&, MatrixView<float>);
-template Mistakes perceptron_epoch(const Inputs<double>&, const Index*, const Pass&, double,
+template Mistakes perceptron_epoch(Inputs<double>&, const Index*, const Pass&, double,
                                    MatrixView<double>, const RunningMean&, MatrixView<double>);
 template bool unscale(MatrixView<const float>, const double*, MatrixView<double>);
 template bool unscale(MatrixView<const double>, const double*, MatrixView<double>);

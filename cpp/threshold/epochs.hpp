@@ -31,7 +31,7 @@ struct Mistakes {
 /// takes in the weights after each row of non-zero weight, and `pocket` receives the weights that
 /// went longest without a mistake.
 template <class T>
-Mistakes perceptron_epoch(const Inputs<T>& inputs, const Index* labels, const Pass& pass, T margin,
+Mistakes perceptron_epoch(Inputs<T>& inputs, const Index* labels, const Pass& pass, T margin,
                           MatrixView<T> weights, const RunningMean& mean, MatrixView<T> pocket);
 
 /// targets: (rows, units). Returns the weighted sum of the squared errors met on the way. Unless

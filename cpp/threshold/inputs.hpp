@@ -33,6 +33,13 @@ class Inputs {
   /// max_i weights[i] |x_i|^2. `row_weights` is (rows), or null for ones.
   double largest_squared_norm(const double* row_weights) const;
 
+  /// Zeros in the shape of `like`, valid until the next call. Epochs share this memory, since a
+  /// wide layer's would be mapped afresh for each.
+  MatrixView<T> scratch(MatrixView<const double> like) {
+    scratch_.assign(like.rows * like.cols, 0);
+    return as_matrix(like.data ? scratch_.data() : nullptr, like.rows, like.cols);
+  }
+
   /// One thread's room for a block of examples.
   class Reader {
    public:
@@ -78,6 +85,7 @@ class Inputs {
   // NOLINTNEXTLINE(*-avoid-c-arrays): a vector would zero it first
   std::unique_ptr<T[]> scaled_;  ///< The sparse entries, or the memory of `kept_`.
   MatrixView<T> kept_;           ///< The padded rows of a small table.
+  Buffer<T> scratch_;
 };
 
 /// Which units of `layer` fire for each row. out: (rows, ceil(units / kUnitsPerWord)).

@@ -59,6 +59,17 @@ def test_raw_columns_of_mixed_scale_are_stored(change, beta, dtype):
     assert_array_equal(ax.DenseMemory(beta).fit(X).recall(X), X)
 
 
+@pytest.mark.parametrize("kind", ["normal", "ties"])
+def test_many_probes_get_the_patterns_that_few_do(kind, target, dtype, rng):
+    """Many are screened in low precision first."""
+    X, S = (rng.normal(size=(n, 40)).astype(dtype) for n in (300, 400))
+    if kind == "ties":
+        X, S = np.sign(X), np.sign(S) * (rng.random((400, 1)) < 0.9).astype(dtype)
+    memory = ax.DenseMemory().fit(X)
+    assert_array_equal(memory.recall(S), X[scores("euclidean", S, X).argmax(axis=1)])
+    assert_array_equal(memory.recall(S[:50]), memory.recall(S)[:50])
+
+
 def test_a_tie_goes_to_the_first_pattern():
     assert_array_equal(ax.DenseMemory().fit([[0, 2], [2, 0]]).recall([1, 1]), [0, 2])
 

@@ -47,6 +47,15 @@ def test_recall_between_adaptive_steps_uses_the_latest_weights():
         assert_array_equal(bam.partial_fit(A[0], b).recall(A[0]), b)
 
 
+def test_a_refused_adaptive_step_changes_nothing():
+    bam = ax.BAM("adaptive").partial_fit(A, B)
+    before = bam.weights_
+    with pytest.raises(ValueError, match="NaN"):
+        bam.partial_fit(A, B * np.nan)
+    assert_array_equal(bam.weights_, before)
+    assert (bam.partial_fit(A, B).weights_ != before).any()
+
+
 def test_a_qubo_as_a_dict_is_refused_with_the_way_out():
     with pytest.raises(TypeError, match="sparse array"):
         ax.solve_qubo({(0, 0): -1, (0, 1): 2})

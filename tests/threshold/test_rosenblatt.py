@@ -46,3 +46,9 @@ def test_it_is_a_perceptron_on_threshold_units(target, dtype, rng, n_units):
 def test_a_layer_too_large_is_refused():
     with pytest.raises(MemoryError, match="n_associations"):
         ax.RosenblattPerceptron(10**12).fit(SQUARE, XOR)
+
+
+def test_a_lone_row_excites_the_units_that_it_does_among_others(target, dtype, rng):
+    X = rng.normal(size=(20, 9))
+    model = ax.RosenblattPerceptron(70, dtype=dtype, random_state=0).fit(X, np.arange(20) % 2)
+    assert (model.associations(X[3:5]) == model.associations(X)[3:5]).all()

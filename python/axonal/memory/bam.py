@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from axonal.base.memory import aligned_empty
 from axonal.base.parameters import (
     ArrayParameter,
     Count,
+    NonNegative,
     Positive,
     Rate,
     Seed,
@@ -96,6 +98,8 @@ class BAM(PairMemory):
     gain: Positive = 5.0
     learning_rate: Rate | Literal["auto"] = "auto"
     n_units: Count | None = None
+    max_sweeps: Count = 100
+    tol: NonNegative = 1e-4
     weights: ArrayParameter | None = None
     binarize: Threshold | tuple[Threshold | None, Threshold | None] | None = None
     random_state: Seed = None
@@ -228,18 +232,30 @@ class BAM(PairMemory):
     def _adapt(self, a: Signs, b: Signs, fresh: bool) -> None:
         require_matrix(a.width, b.width)
         if fresh:
-            blank = Weights(None, np.zeros((a.width, b.width), np.float32))
-            links, self.n_pairs_seen_, self._pairs_ = Links(blank), 0, None
-        else:
-            links = self._links()
+            self._layers_ = Links(Weights(None, np.zeros((a.width, b.width))))
+            self.n_pairs_seen_, self._pairs_ = 0, None
         rate = None if self.learning_rate == "auto" else self.learning_rate
+        links = self._links()
+        forward = self._plastic(links.forward)
         if self.rule == "hebb":
-            links = Links(rules.decayed(links.forward, a, b, rate, self.n_pairs_seen_))
+            rules.decay(forward, a, b, rate, self.n_pairs_seen_)
+            links = Links(Weights(None, forward))
         else:
-            forward = rules.corrected(links.forward, a, b, rate or _DELTA_RATE)
-            links = Links(forward, rules.corrected(links.backward, b, a, rate or _DELTA_RATE))
+            backward = self._plastic(links.backward)
+            rules.correct(forward, a, b, rate or _DELTA_RATE)
+            rules.correct(backward, b, a, rate or _DELTA_RATE)
+            links = Links(Weights(None, forward), Weights(None, backward))
         self.n_pairs_seen_ += a.shape[0]
         self._layers_, self.unstable_ = links, np.empty(0, np.intp)
+
+    def _plastic(self, weights: Weights) -> Array:
+        """The float32 matrix for a step to change. A copy would cost more than a step, so one that
+        the last step left, and that no recall has been prepared from, is changed in place."""
+        if isinstance(self._layers_, Links) and weights.dtype == np.float32:
+            return np.require(weights.right, requirements=["C", "A", "W"])
+        matrix = aligned_empty(weights.shape, np.float32)
+        matrix[:] = weights.matrix(np.float32)
+        return matrix
 
     def _prepare(self, links: Links, pairs: tuple[Signs, Signs] | None) -> None:
         """Set up recall, and try it on the ``pairs``."""

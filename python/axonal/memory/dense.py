@@ -142,7 +142,8 @@ class DenseMemory(Autoassociator):
         require_memory((n_patterns + size) * n * dtype.itemsize, "The memory", "Store less.")
         euclidean = self.similarity == "euclidean"
         with np.errstate(over="ignore", invalid="ignore"):
-            centre = patterns.mean(axis=0) if euclidean else np.zeros(n, dtype)
+            some = patterns[:: n_patterns // 128 + 1]  # any point among them keeps the precision
+            centre = some.sum(axis=0) / len(some) if euclidean else np.zeros(n, dtype)
         if not np.isfinite(centre).all():
             raise _out_of_range(dtype)
         keys = aligned_empty((size // BLOCK, n, BLOCK), dtype)
@@ -151,7 +152,7 @@ class DenseMemory(Autoassociator):
         tiny = largest < math.sqrt(limits.tiny) and (patterns != centre).any()
         if tiny or not largest < math.sqrt(limits.max):
             raise _out_of_range(dtype)
-        self._spread_ = math.sqrt(np.sort(squares)[n_patterns // 2] / n)
+        self._spread_ = math.sqrt(np.partition(squares, n_patterns // 2)[n_patterns // 2] / n)
         offsets = padded(squares * (-0.5 * euclidean), size, dtype)
         beta = float(self.beta) if self.beta < float(limits.max) else math.inf
         self._memory_ = Attention(

@@ -1,13 +1,12 @@
 """Recall from a memory of pairs, however its layers were learnt."""
 
-from dataclasses import KW_ONLY, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from axonal.base.parameters import Count, NonNegative, check_parameters, parameters
+from axonal.base.parameters import check_parameters
 from axonal.base.samples import Array
 from axonal.memory.base import Memory
 from axonal.memory.competition import Competition
@@ -16,15 +15,13 @@ from axonal.memory.resonance import BinaryLayers, Cues, GradedLayers, Links
 from axonal.memory.signs import Coding, Rows
 
 
-@parameters
 class PairMemory(Memory):
-    _: KW_ONLY
-    max_sweeps: Count = 100
-    tol: NonNegative = 1e-4
+    """Side 0 is that of a, and side 1 that of b."""
 
-    if TYPE_CHECKING:  # fitted state, not parameters
-        _layers_: BinaryLayers | GradedLayers | Competition | Links = field(init=False)
-        _codings_: tuple[Coding, Coding] = field(init=False)
+    max_sweeps: int
+    tol: float
+    _layers_: BinaryLayers | GradedLayers | Competition | Links
+    _codings_: tuple[Coding, Coding]
 
     def recall(self, a: ArrayLike | None = None, b: ArrayLike | None = None) -> Array:
         """Given cues for one side, return the other. NaN marks an unknown cell."""

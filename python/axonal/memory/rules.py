@@ -80,21 +80,16 @@ def _storkey_terms(x: Array, g: Array) -> float:
     return growth
 
 
-def corrected(weights: Weights, inputs: Signs, outputs: Signs, rate: float) -> Weights:
-    """The weights after one pass of the delta rule over the pairs, in float32."""
-    is_bare = weights.left is None and weights.scale == 1
-    before = np.ascontiguousarray(weights.right if is_bare else weights.matrix(), np.float32)
-    return Weights(None, _core.delta_rule(inputs.words, outputs.words, rate, before))
+def correct(matrix: Array, inputs: Signs, outputs: Signs, rate: float) -> None:
+    """One pass of the delta rule over the pairs, on a float32 matrix."""
+    _core.delta_rule(inputs.words, outputs.words, rate, matrix)
 
 
-def decayed(
-    weights: Weights, inputs: Signs, outputs: Signs, rate: float | None, n_seen: int
-) -> Weights:
-    """The weights after ``W += rate * (a.T b - W)`` for each pair in turn, in float32.
+def decay(matrix: Array, inputs: Signs, outputs: Signs, rate: float | None, n_seen: int) -> None:
+    """``W += rate * (a.T b - W)`` for each pair in turn, on a float32 matrix.
 
     Without a rate, pair number t takes ``1 / t``, so that W stays the mean over all pairs.
     """
-    matrix = weights.matrix(np.float32)
     for block in row_blocks(inputs.shape[0], inputs.width + outputs.width):
         a, b = (side.rows(block).values(np.float32) for side in (inputs, outputs))
         if rate is None:
@@ -105,7 +100,6 @@ def decayed(
             b *= rate * (1 - rate) ** np.arange(len(b))[::-1, None]
             matrix *= (1 - rate) ** len(b)
         matrix += _core.matmul(a.T, b)
-    return Weights(None, matrix)
 
 
 def _require_factors(n_bytes: int, rule: str) -> None:

@@ -14,7 +14,7 @@ from axonal.base.parameters import Patience, Precision, parameters
 from axonal.base.samples import Array, Samples
 from axonal.base.scaling import Scaling
 from axonal.base.training import IterativeEstimator
-from axonal.threshold.linear import LinearUnits, Units, overflow
+from axonal.threshold.linear import LinearUnits, Units, overflow, zeros
 from axonal.threshold.sparse_input import centred, full_columns, sparse_rows
 
 Inputs = _core.UnitInputs32
@@ -85,7 +85,7 @@ class DeltaRule(LinearUnits, IterativeEstimator):
 
     def _start_layer(self, n_units: int) -> None:
         self._units_ = Units.blank(self._input_scaling().offset, n_units)
-        self._current_ = np.zeros(self._units_.weights.shape, self._precision())
+        self._current_ = zeros(self._units_.weights.shape, self._precision())
         self.n_updates_ = 0
 
     def _training_inputs(self, samples: Samples) -> Inputs:

@@ -29,7 +29,7 @@ class Units(NamedTuple):
         n_inputs = len(origin)
         size = 8 * 6 * (n_inputs + 1) * n_units  # training holds a few copies
         require_memory(size, f"A layer of {n_inputs:,} x {n_units:,} weights", "Use fewer inputs.")
-        return cls(origin, (origin != 0).nonzero()[0], np.zeros((n_inputs + 1, n_units)))
+        return cls(origin, (origin != 0).nonzero()[0], zeros((n_inputs + 1, n_units), np.float64))
 
     def weighted(self, weights: Array) -> "Units":
         return Units(self.origin, self.centred, weights)
@@ -119,6 +119,11 @@ class LinearClassifier(ClassifierMixin, LinearUnits):
         except OverflowError:
             raise overflow(samples) from None
         return codes
+
+
+def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Fresh pages of ``np.zeros`` would fault twice: once when read, and again when written."""
+    return np.full(shape, 0, dtype)
 
 
 def overflow(samples: Samples) -> ValueError:

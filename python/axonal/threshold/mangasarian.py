@@ -7,6 +7,7 @@ from axonal.base.samples import Array
 from axonal.threshold.hulls import Frame, Plane
 
 _SLACK = 1e-9  # A row this near its margin may be counted on either side of it.
+_FEW_ROWS = 300  # Up to here, the whole program is solved sooner than a guess is made.
 
 
 def least_violation(X: Array, signs: Array, costs: Array) -> Plane:
@@ -19,8 +20,8 @@ def least_violation(X: Array, signs: Array, costs: Array) -> Plane:
     frame = Frame.of(X)
     rows, margins = frame.signed_rows(X, signs)
     costs = costs / (costs.mean() * margins)  # a shrunk row has a smaller margin at a higher cost
-    n_near = 100 + 4 * rows.shape[1] + len(rows) // 200
-    if len(rows) <= 2 * n_near:
+    n_near = 60 + 2 * rows.shape[1] + len(rows) // 200
+    if len(rows) <= max(n_near, _FEW_ROWS):
         return frame.plane(_solve(rows, margins, costs))
 
     shortfall = margins - rows @ _smooth_guess(rows, costs * margins)

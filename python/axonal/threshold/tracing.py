@@ -200,7 +200,7 @@ class TracedNetwork(ClassifierMixin, Estimator):
         inputs, sizes = np.argsort(sets, kind="stable"), np.bincount(sets)
         ends, use = sizes.cumsum(), np.unpackbits(columns[firsts].view(np.uint8), 1, None, "little")
         order = np.lexsort((firsts, use.argmax(axis=1)))
-        return [inputs[ends[k] - sizes[k] : ends[k]] for k in order[use.any(axis=1)[order]]]
+        return [inputs[ends[k] - sizes[k] : ends[k]] for k in order[use.max(axis=1)[order] > 0]]
 
     @property
     def layer_sizes_(self) -> tuple[int, ...]:
