@@ -221,14 +221,18 @@ Array<double> ahead(const Cell& cell, const Array<double>& weights, const NoiseA
   return result;
 }
 
+/// An argument as an array. pybind11's own conversion takes as long as a sample of a small network.
+Array<double> borrowed(py::handle argument) {
+  require(Array<double>::check_(argument), "an argument is not a contiguous float64 array");
+  return py::reinterpret_borrow<Array<double>>(argument);
+}
+
 /// Scales one sample, a float or a vector, into `out`. scaling: (2, columns), offsets and factors.
 void read_sample(py::handle sample, MatrixView<const double> scaling, const char* name,
                  bool allow_nan, double* out) {
   const bool is_number = PyFloat_Check(sample.ptr()) != 0;
-  require(is_number || Array<double>::check_(sample), "a sample is a float or a float64 vector");
   const double number = is_number ? PyFloat_AsDouble(sample.ptr()) : 0;
-  const auto values =
-      is_number ? std::span(&number, 1) : span(py::reinterpret_borrow<Array<double>>(sample));
+  const auto values = is_number ? std::span(&number, 1) : span(borrowed(sample));
   if (std::ssize(values) != scaling.cols) {
     throw py::value_error(std::string(name) + " has " + std::to_string(values.size()) +
                           " values, but one sample has " + std::to_string(scaling.cols) + ".");
@@ -244,12 +248,13 @@ void read_sample(py::handle sample, MatrixView<const double> scaling, const char
 
 /// One sample in the user's units. It is too short to be worth releasing the GIL. An error leaves
 /// the state as it was.
-py::object step(const Cell& cell, const Array<double>& weights, const NoiseArgument& noise,
-                const Array<double>& scaling, Array<double> state, py::handle u,
-                py::handle y_previous, bool as_number) {
-  const Model model = model_of(cell, weights, noise);
+py::object step(const Cell& cell, py::handle weights, const NoiseArgument& noise,
+                py::handle scaling, py::handle run, py::handle u, py::handle y_previous,
+                bool as_number) {
+  const Model model = model_of(cell, borrowed(weights), noise);
+  Array<double> state = borrowed(run);
   const Index n = cell.input.size(), m = cell.output.size();
-  const auto scales = scaling_of(cell, scaling);
+  const auto scales = scaling_of(cell, borrowed(scaling));
   require(state.size() == model.state_size(), "the state does not fit the cell");
   std::vector<double> scratch(n + m);
   double *input = scratch.data(), *output = input + n, *saved = mutable_span(state).data();
@@ -306,8 +311,8 @@ void bind_recurrent(py::module_& m) {
         "scaling"_a.noconvert(), "u"_a, "y"_a);
   m.def("recurrent_ahead", &ahead, "cell"_a, "weights"_a.noconvert(), "noise"_a,
         "scaling"_a.noconvert(), "u"_a, "y"_a, "steps"_a, "history"_a);
-  m.def("recurrent_step", &step, "cell"_a, "weights"_a.noconvert(), "noise"_a,
-        "scaling"_a.noconvert(), "state"_a.noconvert(), "u"_a, "y_previous"_a, "as_number"_a);
+  m.def("recurrent_step", &step, "cell"_a, "weights"_a, "noise"_a, "scaling"_a, "state"_a, "u"_a,
+        "y_previous"_a, "as_number"_a);
 }
 
 }  // namespace axonal::bindings
