@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import butter, lfilter
+from sklearn.base import clone
 
 import axonal as ax
 from axonal.recurrent.lags import plant_lags, series_lags
@@ -77,13 +78,28 @@ def test_a_linear_model_has_no_growing_mode_that_only_its_start_cancels():
     u = np.random.default_rng(0).standard_normal(60)
     y = lfilter([1], [1, -0.8], u[::-1])[::-1]
     model = ax.NARX((), input_lags=2, output_lags=1).fit(u, y)
-    assert abs(model.coefs_[0][0, 0]) < 1.02
+    assert abs(model.coefs_[0][0, 0]) < 1.1
 
 
-def test_a_slow_linear_plant_keeps_its_integrator(rng):
-    u = rng.standard_normal(500)
-    model = ax.NARX((), input_lags=1, output_lags=1).fit(u, u.cumsum())
-    assert_allclose(model.coefs_[0][:, 0], 1, atol=1e-4)
+@pytest.mark.parametrize(
+    "model",
+    [ax.Elman(3), ax.Elman(3, output_lags=[1, 3], direct_link=True), ax.RTRN(3, output_lags=[2])],
+)
+def test_the_largest_pole_of_a_linear_model_is_its_rate_of_decay(model, rng):
+    options = {"activation": "identity", "solver": "sgd", "max_iter": 1, "scale": False}
+    model = clone(model).set_params(**options).fit(*rng.standard_normal((2, 30, 2)))
+    model.coefs_ = [0.2 * rng.standard_normal(w.shape) for w in model.coefs_]
+    model.intercepts_ = [0 * b for b in model.intercepts_]
+    response = abs(model.predict(np.eye(300, 2)))
+    decay = (response[280:].max() / response[30:50].max()) ** (1 / 250)
+    assert model._wiring_.model_radius(model._weights_) == pytest.approx(decay, rel=0.01)
+
+
+@pytest.mark.parametrize("pole", [1, 1.03])
+def test_a_plant_that_does_grow_keeps_its_pole(rng, pole):
+    u = 0.2 + rng.standard_normal(200)
+    model = ax.NARX((), input_lags=1, output_lags=1).fit(u, lfilter([1], [1, -pole], u))
+    assert_allclose(model.coefs_[0][:, 0], [pole, 1], rtol=1e-3)
 
 
 def test_a_free_run_is_not_trapped_far_from_the_data():

@@ -26,6 +26,9 @@ class Objective(NamedTuple):
         """``A.T @ A`` for ``A = [de/dw | e]``, and the errors; zero where not scored."""
         return _core.recurrent_equations(cell_of(self.wiring), weights, *self[1:5])
 
+    def longest_piece(self) -> Array:
+        return np.asarray(self.pieces[np.argmax(self.pieces[:, 2] - self.pieces[:, 0])])
+
     def shorter_horizons(self) -> list[Self]:
         """The same objective with horizons of 1, 8 and 64, as far as those are shorter."""
         washout, horizon = self.forcing

@@ -22,7 +22,7 @@ _TRIAL_SAMPLES = 500
 
 def tuned_noise(objective: Objective, weights: np.ndarray) -> Noise:
     """The noise with which the filter best predicts the end of the longest piece, a step ahead."""
-    begin, _, end = objective.pieces[np.argmax(objective.pieces[:, 2] - objective.pieces[:, 0])]
+    begin, _, end = objective.longest_piece()
     rows = slice(max(begin, end - _TRIAL_SAMPLES), end)
     u, y, wiring = objective.u[rows], objective.y[rows], objective.wiring
     signals = np.array(Scaling.identity(u.shape[1] + y.shape[1])), _table(u), _table(y)

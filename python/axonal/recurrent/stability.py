@@ -19,14 +19,8 @@ def radius_limit(objective: Objective, start: Array) -> float:
     that starts stable stays so, though an unstable one might fit the training range. One that
     starts from a fit keeps a third of its margin, since a pole at 1 would drift.
     """
-    wiring, pieces = objective.wiring, objective.pieces
-    runs_freely = objective.forcing[1] is None
-    if not 0 < wiring.n_poles <= MAX_POLES:
-        return np.inf
-    if not wiring.hidden_sizes and wiring.n_inputs and runs_freely and not wiring.relax:
-        # A growing mode that the first samples happen to cancel would fit, and be useless.
-        return 1 + 1 / float((pieces[:, 2] - pieces[:, 0]).max())
-    if not wiring.has_linear_path:
+    wiring, runs_freely = objective.wiring, objective.forcing[1] is None
+    if not (wiring.has_linear_path and 0 < wiring.n_poles <= MAX_POLES):
         return np.inf
     if wiring.relax:
         return 0.5  # it settles quickly, and leaves room for the hidden units' gain
@@ -37,15 +31,35 @@ def radius_limit(objective: Objective, start: Array) -> float:
     return 1 if runs_freely else np.inf
 
 
+def _growth_limit(objective: Objective, start: Array) -> float:
+    """The same for all the poles of a linear model of a plant, trained in free run.
+
+    A growing mode that the first samples happen to cancel would fit, and be useless. So over
+    the longest recording no mode may grow much more than the measured outputs do.
+    """
+    wiring, (begin, _, end) = objective.wiring, objective.longest_piece()
+    runs_freely = objective.forcing[1] is None and wiring.n_inputs and not wiring.relax
+    if not (
+        wiring.is_linear and runs_freely and 0 < wiring.n_context + wiring.n_poles <= MAX_POLES
+    ):
+        return np.inf
+    growth = 1.0
+    for output in objective.y[begin:end].T:
+        if quarter := len(output := output[~np.isnan(output)]) // 4:
+            growth = max(growth, np.ptp(output[-quarter:]) / (np.ptp(output[:quarter]) + 1e-12))
+    return max(float((np.e * growth**2) ** (1 / (end - begin))), wiring.model_radius(start))
+
+
 class Restraint:
     """The weights that a solver may step to from ``weights``. ``start`` is the prior's centre."""
 
     def __init__(self, objective: Objective, start: Array, weights: Array) -> None:
         self._wiring = wiring = objective.wiring
         self._max_radius, self._hold_radius = radius_limit(objective, start), np.inf
+        self._max_growth = _growth_limit(objective, weights)
         self._probe: Objective | None = None
         self.holds_feedback = False
-        if wiring.has_linear_path and self._max_radius < np.inf:
+        if self._max_radius < np.inf:
             self._hold_radius = 0.9 * self._max_radius + 0.1 * wiring.linear_radius(start)
         if not (wiring.has_linear_path and wiring.output_lags and start.any()):
             return
@@ -66,6 +80,8 @@ class Restraint:
     def allows(self, weights: Array) -> bool:
         watched = self._max_radius < np.inf and not self.holds_feedback
         if watched and self._wiring.linear_radius(weights) > self._max_radius:
+            return False
+        if self._max_growth < np.inf and self._wiring.model_radius(weights) > self._max_growth:
             return False
         return self._probe is None or self._probe.squares(weights) <= self._max_response
 

@@ -49,6 +49,12 @@ class Wiring(NamedTuple):
         return self.n_outputs * max(self.output_lags, default=0)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether this is a linear model: of the taps alone, or with one layer of states."""
+        has_states = self.has_context and len(self.hidden_sizes) == 1
+        return not self.hidden_sizes or (has_states and self.activation == "identity")
+
+    @property
     def has_linear_path(self) -> bool:
         """Whether the taps reach the outputs directly, beside the hidden units."""
         return bool(self.hidden_sizes) and self.readout != "hidden"
@@ -86,17 +92,31 @@ class Wiring(NamedTuple):
 
     def linear_radius(self, weights: Array) -> float:
         """The largest pole of the linear path from past outputs to outputs."""
-        feedback, m = self.linear_feedback(weights), self.n_outputs
-        if not np.isfinite(feedback).all():
-            return np.inf
+        feedback = self.linear_feedback(weights)
         if self.relax:  # nothing is delayed, so every lag acts in each cycle
-            companion = feedback.sum(axis=0)
-        else:
-            companion = np.eye(self.n_poles, k=m)
-            lags = np.subtract(self.output_lags, 1)
-            companion.reshape(-1, m, self.n_poles)[lags, :, :m] = feedback
-        real, imaginary, *_ = lapack.dgeev(companion, compute_vl=False, compute_vr=False)
-        return float(np.hypot(real, imaginary).max())
+            return _spectral_radius(feedback.sum(axis=0))
+        return self._radius(feedback.reshape(-1, self.n_outputs))
+
+    def model_radius(self, weights: Array) -> float:
+        """The largest pole of a linear model."""
+        if not self.has_context:
+            return self.linear_radius(weights)
+        (states, _), (readout, _) = self.blocks(weights)
+        n, n_taps = self.n_context, self.n_output_taps
+        states = states[: n + n_taps]
+        outputs = readout[: n + n_taps] if self.readout == "peer" else states @ readout[-1 - n : -1]
+        if self.readout == "linked":
+            outputs[n:] += readout[:n_taps]
+        return self._radius(np.hstack([states, outputs]))
+
+    def _radius(self, feedback: Array) -> float:
+        """``feedback`` maps any states and the output taps to those states and the outputs."""
+        m, n = self.n_outputs, feedback.shape[1] - self.n_outputs
+        companion = np.eye(n + max(self.n_poles, m), k=m)
+        companion[:n] = 0
+        taps = [n + (lag - 1) * m + j for lag in self.output_lags for j in range(m)]
+        companion[[*range(n), *taps], : n + m] = feedback
+        return _spectral_radius(companion)
 
     def shrink_poles(self, weights: Array, factor: float) -> None:
         """Multiply every pole of the linear path by ``factor``."""
@@ -136,6 +156,13 @@ class Wiring(NamedTuple):
     def _of_taps(self, scaling: Array) -> Array:
         inputs, outputs = scaling[:, : self.n_inputs], scaling[:, self.n_inputs :]
         return np.hstack([outputs] * len(self.output_lags) + [inputs] * len(self.input_lags))
+
+
+def _spectral_radius(matrix: Array) -> float:
+    if not np.isfinite(matrix).all():
+        return np.inf
+    real, imaginary, *_ = lapack.dgeev(matrix, compute_vl=False, compute_vr=False)
+    return float(np.hypot(real, imaginary).max())
 
 
 class _Block(NamedTuple):
