@@ -63,6 +63,16 @@ def test_the_pca_start_spans_the_leading_singular_vectors(n_features, shape, rng
     assert len(np.unique(scores[:, 0].round(2))) == 9  # the first axis runs along the longer side
 
 
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_wild_value_does_not_collapse_the_map(layout, rng):
+    X = np.pad(rng.normal(size=(1000, 5)), ((0, 0), (0, 25)))
+    clean = ax.SOM((10, 10)).fit(layout(X)).quantization_error(layout(X))
+    X[7, 2] = 1e7
+    som = ax.SOM((10, 10)).fit(layout(X))
+    assert som.quantization_error(layout(np.delete(X, 7, axis=0))) < 1.15 * clean
+    assert min(ax.SOM(max_iter=0).fit(layout(X)).grid_.shape) > 10
+
+
 def test_the_default_size_follows_the_data(rng):
     X = rng.normal(size=(1600, 2))
     assert ax.SOM(max_iter=0).fit(X).grid_.shape == (14, 14)

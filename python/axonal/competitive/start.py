@@ -17,6 +17,9 @@ from axonal.competitive.grid import Grid
 _CELLS, _ROWS = 2**18, (500, 5000)
 _SUBSPACE, _ROUNDS = 16, 4
 
+# A row is wild if it lies this many times as far from the centre as all but a twentieth do.
+_WILD = 20
+
 _MAX_DEFAULT_UNITS = 2500
 
 
@@ -33,7 +36,7 @@ class Plane(NamedTuple):
 
 
 class _Centred:
-    """Some rows minus their mean, with gaps at the mean. Sparse rows stay sparse."""
+    """Some tame rows minus their mean, with gaps at the mean. Sparse rows stay sparse."""
 
     def __init__(self, space: Space, samples: Samples, weights: Array | None) -> None:
         sparse = samples.is_sparse and not space.offset.any()
@@ -42,16 +45,18 @@ class _Centred:
         if sparse:
             self.rows = samples.take(picks).values.astype(np.float64) * space.factor[0]
             self.rows.data[~np.isfinite(self.rows.data)] = 0  # training will report an infinity
+            self.rows = self.rows[_tame(np.asarray(self.rows.power(2).sum(axis=1)).ravel())]
             self.mean = self._pending = np.asarray(self.rows.mean(axis=0)).ravel()
             self._multiply = lambda left, right: left @ right
             return
-        self.rows = read_rows(samples, picks, np.float64, space)
-        gaps = np.flatnonzero(np.isnan(self.rows))
-        observed = len(picks) - np.bincount(gaps % samples.n_features, None, samples.n_features)
-        self.rows.flat[gaps] = 0
+        rows = read_rows(samples, picks, np.float64, space)
+        rows[gaps := np.isnan(rows)] = 0
+        tame = _tame(np.einsum("ij,ij->i", rows, rows))
+        self.rows, gaps = rows[tame], gaps[tame]
+        observed = len(gaps) - (gaps.sum(axis=0) if gaps.any() else 0)
         self.mean = self.rows.sum(axis=0) / np.maximum(observed, 1)
         self.rows -= self.mean
-        self.rows.flat[gaps] = 0
+        self.rows[gaps] = 0
         self._pending = np.zeros_like(self.mean)
         self._multiply = _core.matmul
 
@@ -61,6 +66,15 @@ class _Centred:
     def covariances(self, scores: Array) -> Array:
         """Of each feature with each column of ``scores``, which have a mean of zero."""
         return self._multiply(self.rows.T, scores) / len(scores)
+
+
+def _tame(squared_lengths: Array) -> Array | slice:
+    """An index of the rows that are not wild. A grid stretched toward those would leave the rest to
+    a few units, and batch training does not recover from that."""
+    rank = (len(squared_lengths) - 1) * 19 // 20
+    usual = np.partition(squared_lengths, rank)[rank]
+    is_wild = squared_lengths / _WILD**2 > usual
+    return ~is_wild if usual > 0 and is_wild.any() else slice(None)
 
 
 def principal_plane(space: Space, samples: Samples, weights: Array | None) -> Plane:
