@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <tuple>
 
 #include "kernels/vector.hpp"
 
@@ -11,17 +10,15 @@ namespace {
 
 using kernels::kRoundedLength;
 
-/// The most by which a list is longer than the number of units asked for.
-constexpr Index kMaxSpareRanks = 24;
-
 /// The widest panel of any target.
 constexpr Index kMaxWidth = 64;
 
 const kernels::Screening& screening() { return kernels::get<kernels::Screening>(); }
 
-/// The root of the largest of `squares`, leaving NaN out, and at least 1.
+/// The root of the largest of `squares`, leaving NaN out. It is over a half, which leaves room for
+/// a bias beside a rounded dot product.
 float longest(std::span<const float> squares) {
-  float largest = 1;
+  float largest = 0.3F;
   for (const float square : squares) largest = std::max(largest, square);
   return std::sqrt(largest);
 }
@@ -55,6 +52,24 @@ void admit(Index unit, T key, std::span<Index> winners, T* keys) {
 
 }  // namespace
 
+ListPlan::ListPlan(Index n_units, Index n_features, Index count)
+    : n_units_(n_units), n_features_(n_features), count_(count) {
+  credit_ = count == 1 && n_units >= 16 * kernels::kScreenTile ? 8 : 0;
+}
+
+void ListPlan::record(Index n_samples, Index n_crowded, Index n_clashes) {
+  // What a rank costs a sample, as a share of what it costs to be left undecided.
+  const double full_rank = 1 / (3.0 * n_features_), rank = full_rank / (is_lean() ? 4 : 1);
+  if (is_lean())
+    credit_ = std::min(credit_ + n_samples * spare_ * (full_rank - rank) - n_clashes, 32.0);
+  // Longer lists would cost more than the plain search, or could not be filled.
+  const Index most = is_lean() ? std::min(2 * n_features_, n_units_ / kernels::kScreenTile - 2)
+                               : std::min(n_features_ / 2 + 2, n_units_ / 4);
+  const double growth = (n_crowded / (n_samples * rank) - 1) / 32;
+  spare_ =
+      std::clamp<double>(spare_ + std::min(growth, 1 + spare_ / 4), 0, std::min(most, kMaxSpare));
+}
+
 template <class T>
 bool Screen<T>::pays(Index n_rows, Index n_units, Index n_features, Index count) {
   // Against what it saves, the screen costs something for each unit, row and feature of a row.
@@ -62,7 +77,7 @@ bool Screen<T>::pays(Index n_rows, Index n_units, Index n_features, Index count)
   const double saving = n_units * (sizeof(T) == 4 ? n_features - 5.0 : 3.2 * (n_features - 2));
   const double cost = 1800 + 40.0 * n_features;
   return screening().pays && n_rows >= 256 && n_units <= (1 << 18) && n_features <= (1 << 14) &&
-         n_units >= 4 * count + kMaxSpareRanks && count <= 32 && saving > cost;
+         n_units >= 4 * count + 16 && count <= 32 && saving > cost;
 }
 
 template <class T>
@@ -112,7 +127,7 @@ void Screen<T>::place(MatrixView<const T> samples, MatrixView<float> points) con
 
 template <class T>
 typename Screen<T>::Workspace Screen<T>::workspace() const {
-  const Index n = width(), max_ranks = count_ + kMaxSpareRanks;
+  const Index n = width(), max_ranks = count_ + ListPlan::kMaxSpare + 1;
   Matrix<float> words(n, words_.view().cols);
   PackedUnits<float> panel(words.view());
   return {.points = {n, n_long_},
@@ -122,61 +137,71 @@ typename Screen<T>::Workspace Screen<T>::workspace() const {
           .lists = {max_ranks, n},
           .observed = Buffer<float>(n),
           .squares = Buffer<float>(n),
+          .margins = Buffer<float>(n),
           .limits = Buffer<float>(n),
           .pairs = Buffer<Pair>(n * max_ranks),
-          .keys = Buffer<T>(n * max_ranks)};
+          .keys = Buffer<T>(n * max_ranks),
+          .plan = {units_.rows, units_.cols, count_}};
 }
 
 template <class T>
-std::optional<typename Screen<T>::Scale> Screen<T>::shortlist(
-    MatrixView<const T> samples, Workspace& workspace, MatrixView<std::int32_t> lists) const {
+float Screen<T>::shortlist(MatrixView<const T> samples, Workspace& workspace,
+                           MatrixView<std::int32_t> lists) const {
   const Index n = samples.rows;
-  if (factor_ == 0) return {};
+  if (factor_ == 0) return 0;
   auto points = workspace.points.view().top(n);
   float* squares = workspace.squares.data();
   place(samples, points);
   screening().squares(points.columns({0, samples.cols}), workspace.observed.data());
-  mark_ > 0 ? screening().squares(points, squares)
-            : void(std::copy_n(workspace.observed.data(), n, squares));
+  if (mark_ > 0) {
+    screening().squares(points, squares);
+  } else {
+    std::copy_n(workspace.observed.data(), n, squares);
+  }
   if (subspace_) {
     subspace_->shorten(points, squares, workspace.shortened.view().top(n));
     points = workspace.shortened.view().top(n);
   }
   const float length = longest({squares, squares + n});
-  if (!(length < 1e15F)) return {};
+  if (!(length < 1e15F)) return 0;
 
   const auto words = workspace.words.view().top(n);
   screening().round(points, kRoundedLength / length, words);
   Panels<float> panel = workspace.panel.panels();
   panel.count = n;
   distance_kernels<float>().pack(words, panel);
-  const float scale = kRoundedLength * kRoundedLength / (length * reach_);
-  screening().shortlist(panel.data, {words_.view(), bias_.data(), number_mask()}, scale, lists);
+  const float steps = kRoundedLength * kRoundedLength / (length * reach_);
+  screening().shortlist(panel.data, {words_.view(), bias_.data(), number_mask()}, steps,
+                        workspace.plan.is_lean(), lists);
 
   // Rounding moves each side by just over half a step in each feature. Floating-point sums, here
   // and in the exact keys, err by at most half an epsilon a term.
-  const float rounding = 1.05F * std::sqrt(static_cast<float>(n_short_)) / kRoundedLength;
+  const float reach = reach_, shortening = subspace_ ? subspace_->error() : 0;
+  const float rounding = 0.525F * std::sqrt(static_cast<float>(n_short_)) * reach / kRoundedLength;
   const float summing = static_cast<float>(n_long_ + 32) * 0x1p-24F;
-  const float shortening = subspace_ ? subspace_->error() : 0;
-  return Scale{scale, (rounding * reach_ + shortening) * length +
-                          summing * (length + reach_) * (length + reach_)};
+  for (Index i = 0; i < n; ++i) {
+    const float own = std::sqrt(squares[i]);
+    const float error =
+        rounding * (length + own) + shortening * own + summing * (own + reach) * (own + reach);
+    workspace.margins[i] = error - workspace.observed[i] / 2;
+  }
+  return steps;
 }
 
 template <class T>
 Index Screen<T>::nearest(MatrixView<const T> samples, Workspace& workspace,
                          MatrixView<Index> winners, MatrixView<T> keys) const {
   const auto n = static_cast<std::int32_t>(samples.rows);
-  const auto lists = workspace.lists.view().top(count_ + std::lround(workspace.spare_ranks));
-  const auto scale = shortlist(samples, workspace, lists);
-  if (!scale) {
+  const Index count = count_, ranks = workspace.plan.ranks();
+  const auto lists = workspace.lists.view().top(ranks + 1);
+  const float steps = shortlist(samples, workspace, lists);
+  if (steps == 0) {
     fill(winners, -1);
     return n;
   }
   const std::int32_t mask = number_mask();
-  const Index last = lists.rows - 1;
   Pair* pairs = workspace.pairs.data();
   T* exact = workspace.keys.data();
-  float* limits = workspace.limits.data();
   const auto measure = [&](Index n_pairs) {
     distance_kernels<T>().pair_squares(samples, units_, {pairs, pairs + n_pairs}, exact);
   };
@@ -185,35 +210,40 @@ Index Screen<T>::nearest(MatrixView<const T> samples, Workspace& workspace,
       admit(pairs[p].unit, exact[p], winners.row(pairs[p].sample), keys[pairs[p].sample]);
     }
   };
-  // A unit is out of the running if its floor is above this.
-  const auto limit = [&, half_square = factor_ * factor_ / 2](Index i) {
-    const auto half_key = static_cast<float>(keys[i][count_ - 1] * half_square);
-    return (half_key - workspace.observed[i] / 2 + scale->error) * scale->steps;
+  // A unit is out of the running if its floor is above the limit, which is never so for NaN.
+  float* limits = workspace.limits.data();
+  const auto set_limit = [&, half_square = factor_ * factor_ / 2](Index i) {
+    const auto half_key = static_cast<float>(keys[i][count - 1] * half_square);
+    limits[i] = (half_key + workspace.margins[i]) * steps;
   };
   const auto is_out = [&](Index rank, Index i) {
     return static_cast<float>(lists[rank][i] & ~mask) > limits[i];
   };
 
-  for (Index rank = 0; rank < count_; ++rank) {
+  // The first `count` ranks set the keys to beat.
+  for (Index rank = 0; rank < count; ++rank) {
     for (std::int32_t i = 0; i < n; ++i) pairs[rank * n + i] = {i, lists[rank][i] & mask};
   }
-  measure(count_ * n);
-  if (count_ > 1) {
+  measure(count * n);
+  if (count > 1) {
     fill(winners, units_.rows);
     fill(keys, std::numeric_limits<T>::infinity());
   }
-  for (Index i = 0; i < n; ++i)
-    std::tie(*winners[i], *keys[i]) = std::pair(pairs[i].unit, exact[i]);
-  admit_all({n, count_ * n});
+  for (Index i = 0; i < n; ++i) {
+    *winners[i] = pairs[i].unit;
+    *keys[i] = exact[i];
+  }
+  admit_all({n, count * n});
 
+  // That settles most samples. The others measure every listed unit that is still in the running.
   std::int32_t open[kMaxWidth];
   Index n_open = 0, n_pairs = 0;
-  for (Index i = 0; i < n; ++i) limits[i] = limit(i);
+  for (Index i = 0; i < n; ++i) set_limit(i);
   for (std::int32_t i = 0; i < n; ++i) {
     open[n_open] = i;
-    n_open += !is_out(count_, i);
+    n_open += !(is_out(count, i) && is_out(ranks, i));
   }
-  for (Index rank = count_, before = -1; rank < last && n_pairs > before; ++rank) {
+  for (Index rank = count, before = -1; rank < ranks && n_pairs > before; ++rank) {
     before = n_pairs;
     for (const std::int32_t i : std::span(open, n_open)) {
       pairs[n_pairs] = {i, lists[rank][i] & mask};
@@ -223,18 +253,16 @@ Index Screen<T>::nearest(MatrixView<const T> samples, Workspace& workspace,
   measure(n_pairs);
   admit_all({0, n_pairs});
 
-  Index n_undecided = 0, n_crowded = 0;
+  // A sample is undecided if a unit that is not listed could still win.
+  Index n_undecided = 0, n_crowded = 0, n_clashes = 0;
   for (const std::int32_t i : std::span(open, n_open)) {
-    limits[i] = limit(i);
-    if (is_out(last, i)) continue;
+    set_limit(i);
+    if (is_out(ranks, i)) continue;
     *winners[i] = -1;
     ++n_undecided;
-    n_crowded += !std::isnan(limits[i]);
+    if (!std::isnan(limits[i])) ++(is_out(ranks - 1, i) ? n_clashes : n_crowded);
   }
-  // Another rank costs about as much as leaving one sample in 3 * cols undecided.
-  const float growth = static_cast<float>(3 * n_crowded * samples.cols) / static_cast<float>(n) - 1;
-  workspace.spare_ranks =
-      std::clamp<float>(workspace.spare_ranks + std::min(growth / 32, 4.0F), 1, kMaxSpareRanks);
+  workspace.plan.record(n, n_crowded, n_clashes);
   return n_undecided;
 }
 

@@ -3,19 +3,42 @@
 // Half the squared distance from x to w is |x|^2 / 2 plus the *score* |w|^2 / 2 - x . w. The screen
 // computes a floor under every score, from rows that are rounded to 16-bit integers and, where it
 // pays, shortened (`subspace.hpp`). It lists each sample's few lowest floors, and measures those
-// units exactly. If the last floor listed lies above the winner's true score, no other can win.
+// units exactly. If the floors left out lie above the winner's true score, no other can win.
 //
 // Samples with gaps get a second half that marks them. It meets w^2 / 2, and so takes the missing
 // cells' terms out of the score.
 #pragma once
 
 #include <bit>
+#include <cmath>
 
 #include "distance/measure.hpp"
 #include "distance/subspace.hpp"
 #include "kernels/screen.hpp"
 
 namespace axonal {
+
+/// How long lists should be, and whether lean, as the samples so far suggest. It changes the time
+/// of a search, never a result.
+class ListPlan {
+ public:
+  /// The most ranks beyond those that were asked for.
+  static constexpr Index kMaxSpare = 64;
+
+  ListPlan() = default;
+  ListPlan(Index n_units, Index n_features, Index count);
+
+  Index ranks() const { return count_ + std::lround(spare_); }
+  bool is_lean() const { return credit_ > 0; }
+
+  /// Of `n_samples`, these were left undecided by a full list, or by two candidates in one tile.
+  void record(Index n_samples, Index n_crowded, Index n_clashes);
+
+ private:
+  Index n_units_ = 0, n_features_ = 0, count_ = 0;
+  double spare_ = 3;
+  double credit_ = 0;  ///< What lean lists have saved, in samples left undecided.
+};
 
 template <class T>
 class Screen {
@@ -25,10 +48,10 @@ class Screen {
     Matrix<float> points, shortened, words;
     PackedUnits<float> panel;
     Matrix<std::int32_t> lists;
-    Buffer<float> observed, squares, limits;
+    Buffer<float> observed, squares, margins, limits;  ///< An entry a sample.
     Buffer<Pair> pairs;
     Buffer<T> keys;
-    float spare_ranks = 3;  ///< Follows the data. It changes the time, never a result.
+    ListPlan plan;
   };
 
   /// The most samples that `nearest` takes at once.
@@ -49,14 +72,11 @@ class Screen {
                 MatrixView<T> keys) const;
 
  private:
-  /// A listed floor, divided by `steps`, exceeds the true score by at most `error`.
-  struct Scale {
-    float steps, error;
-  };
-
-  /// Lists each sample's lowest floors, unless the numbers are out of range.
-  std::optional<Scale> shortlist(MatrixView<const T> samples, Workspace& workspace,
-                                 MatrixView<std::int32_t> lists) const;
+  /// Lists each sample's lowest floors. `margins` gets what must be
+  /// added to half a key to make the highest floor that a unit with that key can have. Returns the
+  /// floors' steps to a unit of score, or 0 if the numbers are out of range.
+  float shortlist(MatrixView<const T> samples, Workspace& workspace,
+                  MatrixView<std::int32_t> lists) const;
 
   std::int32_t number_mask() const { return std::bit_ceil<std::uint32_t>(units_.rows) - 1; }
 

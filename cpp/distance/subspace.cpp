@@ -155,10 +155,13 @@ std::optional<Subspace> Subspace::find(MatrixView<const float> units, const floa
     const float energy = parts.energy();
     reach += parts.longest();
     parts.extend();
-    if (parts.size == kStep && parts.energy() > 0.6F * energy) return {};
+    // Give up early on units that spread in all directions, or a bound that still says little.
+    if (parts.size == kStep && parts.energy() > 0.4F * energy) return {};
     if (!trial) trial.emplace(units, bias, probes, count);
     cost += a_step;
-    excess = a_candidate * trial->spare_candidates(parts);
+    const double spare = trial->spare_candidates(parts);
+    if (parts.size > kStep && spare > k * kStep / parts.size) return {};
+    excess = a_candidate * spare;
   } while (excess > 1.5 * (a_step + finding) && cost + a_step < 0.75 * full &&
            parts.size < kMaxDirections);
   if (cost + excess > 0.9 * full) return {};

@@ -48,7 +48,7 @@ struct AngleKeys {
       return fma(zero_where_nan(x, x), w, sum);
     });
     const auto lengths = tile_of<T, Rows, Vectors>(left, panel, [](V x, V w, V sum) AXONAL_INLINE {
-      return select(isnan(x), sum, fma(w, w, sum));
+      return fma(zero_where_nan(x, V(1)), w * w, sum);
     });
     dots.each([&](V& dot, auto i, auto j) AXONAL_INLINE {
       const V length = lengths.sums[i][j];

@@ -55,62 +55,80 @@ void round(MatrixView<const float> rows, float factor, MatrixView<float> words) 
   }
 }
 
-/// Scores a tile of units, and sinks them into the lists. Samples lie in the lanes, so each lane
-/// has a list of its own and nothing is reduced across them.
-template <int Rows, class Product>
-AXONAL_INLINE inline void enter_tile(const float* panel, const ScreenUnits& units, Index first,
-                                     float scale, MatrixView<std::int32_t> lists) {
-  Tile<float, Rows, kTileVectors> tile;
-  tile.each([&](Floats& sum, auto i, auto) AXONAL_INLINE {
-    sum = stored(nearbyint_as_int(Floats(units.bias[first + i]) * scale));
-  });
-  tile.accumulate(units.words.slice({first, first + Rows}), panel, kWidth, Product());
-  const Integers high_bits(~units.number_mask), number(static_cast<std::int32_t>(first));
-  unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
-    Integers entries[Rows];
-    unroll<Rows>([&](auto i) AXONAL_INLINE {
-      entries[i] = (bits(tile.sums[i][j]) & high_bits) | (number + int{i});
-    });
-    std::int32_t* place = lists.data + j * kVector;
-    const auto sink = [&]() AXONAL_INLINE {
-      Integers held = Integers::load_aligned(place);
-      unroll<Rows>([&](auto i) AXONAL_INLINE {
-        const Integers lower = min(held, entries[i]);
-        entries[i] = max(held, entries[i]);
-        held = lower;
-      });
-      held.store_aligned(place);
-      place += lists.stride;
-    };
-    sink();
-    for (Index rank = 2; rank < lists.rows; ++rank) sink();
-    sink();  // outside the loop, it drops what it would pass on
+/// Puts the lowest of `held` and `entries` in `held`, and leaves the others in `entries`.
+template <int N>
+AXONAL_INLINE inline void sink(Integers& held, Integers* entries) {
+  unroll<N>([&](auto i) AXONAL_INLINE {
+    const Integers lower = min(held, entries[i]);
+    entries[i] = max(held, entries[i]);
+    held = lower;
   });
 }
 
-template <class Product>
+/// Scores `Rows` units that are `apart` in number, and offers the lowest one or all to the ranks.
+/// Samples lie in the lanes, so each lane has a list of its own and nothing is reduced across them.
+template <int Rows, int Offered, class Product>
+AXONAL_INLINE inline void enter_tile(const float* panel, const ScreenUnits& units,
+                                     std::int32_t first, std::int32_t apart, float scale,
+                                     MatrixView<std::int32_t> lists) {
+  Tile<float, Rows, kTileVectors> tile;
+  tile.each([&](Floats& sum, auto i, auto) AXONAL_INLINE {
+    sum = stored(nearbyint_as_int(Floats(units.bias[first + i * apart]) * scale));
+  });
+  tile.accumulate({units.words[first], Rows, units.words.cols, apart * units.words.stride, 1},
+                  panel, kWidth, Product());
+  const Integers high_bits(~units.number_mask), number(first);
+  Integers entries[kTileVectors][Rows];
+  const auto sink_all = [&](auto j, auto count, Index rank) AXONAL_INLINE {
+    Integers held = Integers::load_aligned(lists[rank] + j * kVector);
+    sink<count>(held, entries[j]);
+    held.store_aligned(lists[rank] + j * kVector);
+  };
+  unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+    unroll<Rows>([&](auto i) AXONAL_INLINE {
+      entries[j][i] = (bits(tile.sums[i][j]) & high_bits) | (number + Integers(i * apart));
+    });
+    if constexpr (Offered < Rows) {
+      sink<Rows - 1>(entries[j][0], entries[j] + 1);
+      sink<Rows - 2>(entries[j][1], entries[j] + 2);
+    }
+  });
+  Index rank = 0;
+  do {
+    unroll<kTileVectors>(
+        [&](auto j) AXONAL_INLINE { sink_all(j, std::integral_constant<int, Offered>(), rank); });
+  } while (++rank < lists.rows - 1);
+  unroll<kTileVectors>([&](auto j) AXONAL_INLINE {
+    sink_all(j, std::integral_constant<int, std::min(Offered + 1, Rows)>(), rank);
+  });
+}
+
+template <class Product, int Offered>
 void shortlist_by(const float* panel, const ScreenUnits units, float scale,
                   MatrixView<std::int32_t> lists) {
-  constexpr int kRows = tile_rows(kTileVectors);
   const Integers empty(std::numeric_limits<std::int32_t>::max());
   for (Index rank = 0; rank < lists.rows; ++rank) {
     unroll<kTileVectors>([&](auto j) { empty.store_aligned(lists[rank] + j * kVector); });
   }
-  Index j = 0;
-  for (; j + kRows <= units.words.rows; j += kRows) {
-    enter_tile<kRows, Product>(panel, units, j, scale, lists);
+  const auto n_tiles = static_cast<std::int32_t>(units.words.rows / kScreenTile);
+  for (std::int32_t j = 0; j < n_tiles; ++j) {
+    enter_tile<kScreenTile, Offered, Product>(panel, units, j, n_tiles, scale, lists);
   }
-  for (; j < units.words.rows; ++j) enter_tile<1, Product>(panel, units, j, scale, lists);
+  for (std::int32_t j = n_tiles * kScreenTile; j < units.words.rows; ++j) {
+    enter_tile<1, 1, Product>(panel, units, j, 0, scale, lists);
+  }
 }
 
-void shortlist(const float* panel, const ScreenUnits& units, float scale,
+void shortlist(const float* panel, const ScreenUnits& units, float scale, bool lean,
                MatrixView<std::int32_t> lists) {
+  const auto run = [&]<class Product>(Product) {
+    (lean ? shortlist_by<Product, 1> : shortlist_by<Product, kScreenTile>)(panel, units, scale,
+                                                                           lists);
+  };
 #if defined(__AVX512F__)
-  if (__builtin_cpu_supports("avx512vnni")) {
-    return shortlist_by<FusedWordProduct>(panel, units, scale, lists);
-  }
+  if (__builtin_cpu_supports("avx512vnni")) return run(FusedWordProduct());
 #endif
-  shortlist_by<WordProduct>(panel, units, scale, lists);
+  run(WordProduct());
 }
 
 void squares(MatrixView<const float> rows, float* squares) {

@@ -9,6 +9,8 @@ namespace axonal::kernels {
 /// Rows are rounded after scaling to at most this length, so that a dot product fits in 31 bits.
 inline constexpr float kRoundedLength = 32700;
 
+inline constexpr int kScreenTile = 6;
+
 /// A *word* holds two rounded features, k and k + ceil(d / 2), and is stored as a float's bits.
 struct ScreenUnits {
   MatrixView<const float> words;
@@ -23,9 +25,13 @@ struct Screening {
   /// Rounds rows * factor into words. It may write up to the end of a row's last cache line.
   void (*round)(MatrixView<const float> rows, float factor, MatrixView<float> words);
 
-  /// For each sample of a panel of words, the lowest few scores scale * bias[j] + x . words[j] in
-  /// ascending order, each with j in place of its low bits. lists: (ranks > 1, panel_width).
-  void (*shortlist)(const float* panel, const ScreenUnits& units, float scale,
+  /// For each sample of a panel of words, lists low scores scale * bias[j] + x . words[j], each
+  /// with j in place of its low bits. lists: (ranks + 1, panel_width). The ranks ascend from the
+  /// lowest score, and the last row is the lowest of all the scores that are not in them.
+  ///
+  /// A `lean` list takes only the best of each `kScreenTile` units, which are far apart in number,
+  /// and costs a quarter as much a rank. There must be a unit, or such a tile, for each row.
+  void (*shortlist)(const float* panel, const ScreenUnits& units, float scale, bool lean,
                     MatrixView<std::int32_t> lists);
 
   /// squares[i] = |rows[i]|^2

@@ -86,6 +86,7 @@ def hard_cases(rng, n, k, d):
     yield "ties", rng.integers(0, 2, (n, d)) * 1.0, rng.integers(0, 2, (k, d)) * 1.0
     yield "close units", X, np.outer(np.linspace(-1, 1, k), units[0]) + 1e-4 * units
     yield "near twins", X, np.repeat(units[: k // 3], 3, axis=0) + 1e-6 * units[: k // 3 * 3]
+    yield "twins far apart", X, np.tile(units[: k // 6], (6, 1)) + 1e-6 * units[: k // 6 * 6]
     yield "equal units", X, np.ones((k, d))
     yield "a far unit", X, np.vstack([units, np.full(d, 1e5)])
     yield "rows of all sizes", X * 10.0 ** rng.integers(-8, 8, (n, 1)), units
