@@ -58,12 +58,13 @@ struct alignas(kCacheLine) Nominee {
 template <class T>
 double train_map(const Visits& visits, const WeightedMetric& metric, const Stencil& h,
                  MatrixView<const double> bounds, MatrixView<double> units) {
-  constexpr Index kBatch = 16;
+  constexpr Index kBatch = 32;
   MovingUnits<T> moving(visits.table, units, metric, bounds);
   const RowRates<T> row_rates(h);
   const Index n_visits = std::ssize(visits.order), width = moving.panels().width;
   const int n_threads = max_threads();
-  std::vector<Batch<T>> batches(n_threads, Batch<T>(visits, moving.measure(), kBatch));
+  std::vector<Batch<T>> batches(n_threads,
+                                Batch<T>(visits, moving.measure(), std::min(kBatch, n_visits)));
   Matrix<T> rates(n_threads, round_up(units.rows, width));
   Buffer<T> keys(round_up(units.rows, width));
   std::vector<Nominee<T>> nominees(2 * n_threads);  // for even and odd samples
@@ -91,8 +92,9 @@ double train_map(const Visits& visits, const WeightedMetric& metric, const Stenc
     }
     if (team.rank() == 0) total += batch.total_distance();
   };
-  // Half of the operations: a team meets after every sample, so it needs more work than usual.
-  run_steps(ceil_div(n_visits, kBatch), 3.0 * kBatch * units.rows * units.cols, run_batch);
+  // A team meets after every sample, so it pays only once the weights overflow one core's first
+  // cache. Counting two operations a weight puts the border there.
+  run_steps(ceil_div(n_visits, kBatch), 2.0 * kBatch * units.rows * units.cols, run_batch);
   moving.store(visits.table, units);
   return total;
 }

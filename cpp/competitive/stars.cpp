@@ -72,7 +72,7 @@ Lesson teach_stars(const Table& activities, const Table& patterns, const double*
                    double rate) {
   const Index n = patterns.rows(), k = activities.cols(), d = patterns.cols();
   const auto& sparse = activities.sparse();
-  const Index block = std::min(n, std::clamp<Index>((1 << 12) / (d + (sparse ? 0 : k)), 32, 256));
+  const Index block = std::min(n, std::clamp<Index>((1 << 15) / (d + (sparse ? 0 : k)), 8, 256));
   const int n_threads = threads_for(n * (d + 16.0) * (sparse ? 60 : 4 * k + 30));
   Matrix<double> gates(sparse ? 0 : n_threads * block, k), rows(n_threads * block, d);
   Lesson blank{Buffer<double>(Lesson::count * k), Buffer<double>(k * d)};

@@ -20,6 +20,25 @@ from axonal.base.samples import Array, Samples, check_sample_weight
 from axonal.base.targets import numeric_targets
 from axonal.base.training import DivergenceError, Epoch, IterativeEstimator
 
+_SHARED_PARAMETERS = """learning_rate : float, optional
+        A constant rate, with which older rows fade. By default it is one over the unit's total
+        activity so far, which makes ``w`` the exact activity-weighted mean of the patterns.
+    max_iter : int, default=1
+        Passes over the rows, in their given order.
+    warm_start : bool, default=False
+        Let ``fit`` go on from the present weights.
+    callbacks : sequence of callables, optional
+        Each is called with the star after every pass, and stops training by returning true.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int, RandomState or None, default=None
+        Has no effect: nothing is random."""
+
+_SHARED_ATTRIBUTES = """n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only after fitting a data frame."""
+
 
 @parameters
 class Star(IterativeEstimator):
@@ -79,36 +98,21 @@ class Star(IterativeEstimator):
 
 @parameters
 class Instar(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Star):
-    """Many inputs to one unit, which learns the input patterns that it is active for.
+    __doc__ = f"""Many inputs to one unit, which learns the input patterns that it is active for.
 
     Each row in turn adds ``learning_rate * y * (x - w)``, from weights of zero, where y is the
     unit's activity. The unit then responds with ``w . x``, most strongly to what it has learnt.
 
     Parameters
     ----------
-    learning_rate : float, optional
-        A constant rate, with which older rows fade. By default it is one over the unit's total
-        activity so far, which makes ``w`` the exact activity-weighted mean of the rows.
-    max_iter : int, default=1
-        Passes over the rows, in their given order.
-    warm_start : bool, default=False
-        Let ``fit`` go on from the present weights.
-    callbacks : sequence of callables, optional
-        Each is called with the star after every pass, and stops training by returning true.
-    verbose : bool, default=False
-        Show a progress bar.
-    random_state : int, RandomState or None, default=None
-        Has no effect: nothing is random.
+    {_SHARED_PARAMETERS}
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_units, n_features)
     activity_ : ndarray of shape (n_units,)
         Each unit's total activity in training.
-    n_iter_ : int
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only after fitting a data frame.
+    {_SHARED_ATTRIBUTES}
     """
 
     def __sklearn_tags__(self) -> Tags:
@@ -146,7 +150,7 @@ class Instar(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Star):
 
 @parameters
 class Outstar(MultiOutputMixin, RegressorMixin, Star):
-    """One source to many outputs: it learns to replay the pattern that goes with its activity.
+    __doc__ = f"""One source to many outputs: it replays the pattern that goes with its activity.
 
     Each row in turn adds ``learning_rate * x * (y - w)``, from weights of zero, where x is the
     source's activity and y the pattern. ``X`` has a non-negative column for each source, and may be
@@ -154,29 +158,14 @@ class Outstar(MultiOutputMixin, RegressorMixin, Star):
 
     Parameters
     ----------
-    learning_rate : float, optional
-        A constant rate, with which older rows fade. By default it is one over the source's total
-        activity so far, which makes ``w`` the exact activity-weighted mean of the patterns.
-    max_iter : int, default=1
-        Passes over the rows, in their given order.
-    warm_start : bool, default=False
-        Let ``fit`` go on from the present weights.
-    callbacks : sequence of callables, optional
-        Each is called with the star after every pass, and stops training by returning true.
-    verbose : bool, default=False
-        Show a progress bar.
-    random_state : int, RandomState or None, default=None
-        Has no effect: nothing is random.
+    {_SHARED_PARAMETERS}
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_sources, n_outputs)
     activity_ : ndarray of shape (n_sources,)
         Each source's total activity in training.
-    n_iter_ : int
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only after fitting a data frame.
+    {_SHARED_ATTRIBUTES}
     """
 
     def __sklearn_tags__(self) -> Tags:
