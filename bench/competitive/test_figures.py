@@ -51,7 +51,9 @@ def test_credit(figure):
         figure(f"German credit, five-fold AUC, {name}", f"{np.mean(auc):.3f}")
 
 
-@pytest.mark.parametrize(("side", "n_features"), [(10, 16), (30, 128), (100, 16)])
+@pytest.mark.parametrize(
+    ("side", "n_features"), [(10, 16), (30, 16), (100, 16), (30, 128), (20, 784)]
+)
 def test_time_beside_the_plain_map(figure, side, n_features):
     X = table(20_000, n_features)
 
@@ -65,15 +67,19 @@ def test_time_beside_the_plain_map(figure, side, n_features):
         "10% gaps": seconds(hide(X)),
         **{metric: seconds(metric=metric) for metric in ("cosine", "manhattan", "chebyshev")},
     }
+    if (side, n_features) == (30, 16):
+        times["cosine with gaps"] = seconds(hide(X), metric="cosine")
+        times |= {f"p={p}": seconds(metric="power", p=p) for p in (3, 2.5, 2.3)}
     ratios = ", ".join(f"{name} {time / plain:.2f}x" for name, time in times.items())
     figure(f"Time beside the plain {side}x{side} map, {n_features} features", ratios)
 
 
 MEMORY = """
-import time, numpy as np, psutil, axonal as ax
+import time, numpy as np, psutil
+from axonal import SOM
 X = np.random.default_rng(0).standard_normal((1_000_000, 32), np.float32)
 before, start = psutil.Process().memory_info().rss, time.perf_counter()
-ax.SOM((100, 100), max_iter=1).fit(X).quantization_error(X)
+SOM((100, 100), max_iter=1).fit(X).quantization_error(X)
 peak = 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print(f"{(peak - before) / 1e6:.0f} MB beyond the data, {time.perf_counter() - start:.1f} s")
 """
