@@ -146,3 +146,22 @@ AXONAL_INLINE inline void transpose(Vec<T> (&rows)[kLanes<T>]) {
 
 }  // namespace
 }  // namespace axonal::kernels
+
+#if defined(__aarch64__)
+// For float32, xsimd refines the estimates of 32-bit Arm. They are not correctly rounded, so a
+// larger key could have the smaller root and x / x need not be 1, and the root of infinity is NaN.
+namespace xsimd::kernel {
+
+template <>
+inline batch<float> sqrt(const batch<float>& x, requires_arch<neon>) noexcept {
+  return vsqrtq_f32(x);
+}
+
+template <>
+inline batch<float> div(const batch<float>& a, const batch<float>& b,
+                        requires_arch<neon>) noexcept {
+  return vdivq_f32(a, b);
+}
+
+}  // namespace xsimd::kernel
+#endif
