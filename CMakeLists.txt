@@ -64,7 +64,8 @@ endif()
 
 if(AXONAL_PYTHON)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-  target_compile_options(_core PRIVATE -O2) # Bindings hold no hot loop, and compile faster so.
+  # Bindings hold no hot loop, and compile faster so.
+  target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
   target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
   target_link_libraries(_core PRIVATE axonal::core)
   install(TARGETS _core LIBRARY DESTINATION axonal)

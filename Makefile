@@ -1,5 +1,5 @@
 # Every target sets up what it needs in .venv. `make test FAMILY=memory` and
-# `make bench FAMILY=memory` run one family.
+# `make bench FAMILY=memory` run one family; `ONLY` names test files, and `ARGS` go to pytest.
 PYTHON ?= python3
 FAMILY ?=
 ONLY ?=
@@ -7,6 +7,12 @@ ARGS ?=
 PY := .venv/bin/python
 PIP := $(PY) -m pip install --quiet
 CPP := $(wildcard cpp/*/*.cpp cpp/*/*.hpp)
+# A test that hangs prints every thread's traceback and ends the run.
+PATIENCE ?= 300
+TESTS := -q -n auto --dist loadgroup --max-worker-restart 0 -o faulthandler_timeout=$(PATIENCE) \
+  $(or $(ONLY),tests/$(FAMILY)) $(ARGS)
+KERNEL_TESTS := tests/core/test_matmul.py tests/core/test_tables.py tests/distance tests/nn \
+  tests/rbf/test_kernels.py tests/rbf/test_layer.py
 BENCH := $(PY) -m pytest -q --benchmark-quiet bench/$(FAMILY)
 # Holds Axonal and every peer to AVX2.
 AVX2 := AXONAL_SIMD=avx2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
@@ -15,6 +21,7 @@ AVX2 := AXONAL_SIMD=avx2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: build demo test bench docs packages lint tidy format clean
+.PHONY: stress sanitize test-clang test-serial test-oldest test-aarch64
 .PRECIOUS: .venv/group-%
 
 build: .venv/axonal
@@ -23,7 +30,27 @@ demo: build
 	$(PY) examples/demo.py
 
 test: build .venv/group-test
-	$(PY) -m pytest -q -n auto --dist loadgroup tests/$(FAMILY)
+	$(PY) -m pytest $(TESTS)
+
+# Rounds of 500 fits, far more examples and mutated files, and arrays of more than 2^31 elements.
+stress: build .venv/group-test
+	AXONAL_TEST_FITS=500 AXONAL_TEST_MUTATIONS=500 $(MAKE) test PATIENCE=1800 \
+	  ONLY="$(or $(ONLY),tests/stress tests/io/test_mutations.py)" \
+	  ARGS="-m '' --hypothesis-profile=thorough $(ARGS)"
+
+sanitize: build .venv/group-test
+	$(PY) .ci/variant.py sanitize $(TESTS)
+
+test-clang test-serial: test-%: build .venv/group-test
+	$(PY) .ci/variant.py $* $(TESTS)
+
+test-oldest: PATH := $(CURDIR)/build/oldest/bin:$(PATH)
+test-oldest: build/oldest/ready
+	build/oldest/bin/pip install --quiet --no-build-isolation -Cbuild-dir=build/oldest/objects --editable .
+	build/oldest/bin/python -m pytest $(TESTS)
+
+test-aarch64: .venv/group-build
+	.ci/aarch64 $(or $(ONLY),$(KERNEL_TESTS)) $(ARGS)
 
 bench: build .venv/group-test .venv/group-bench .venv/group-peers
 	$(BENCH) $(ARGS)
@@ -61,6 +88,12 @@ $(PY):
 
 .venv/group-%: pyproject.toml | $(PY)
 	$(PIP) --group $*
+	touch $@
+
+build/oldest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear build/oldest
+	$(PYTHON) .ci/oldest.py > build/oldest/requirements.txt
+	build/oldest/bin/pip install --quiet --no-compile --requirement build/oldest/requirements.txt
 	touch $@
 
 # An editable install: Python changes need no rebuild, and C++ is rebuilt incrementally.

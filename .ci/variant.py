@@ -1,4 +1,4 @@
-"""Build the extension another way, and run tests against it.
+"""Build the extension another way, in ``build/<variant>``, and run tests against it.
 
 Usage: variant.py {sanitize,clang,serial} [pytest's arguments]
 """
@@ -10,9 +10,16 @@ from pathlib import Path
 
 import pybind11
 
-SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+SANITIZERS = [
+    "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,float-cast-overflow",
+    # These would pin every unrolled lambda's captures in memory and check each use of them, which
+    # makes the build five times as long. A null or stray access is still caught when it happens.
+    "-fno-sanitize-address-use-after-scope",
+    "-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr",
+    "--param=asan-instrumentation-with-call-threshold=500",
+]
 OPTIONS = {
-    "sanitize": [f"-DCMAKE_CXX_FLAGS={SANITIZERS}", "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1"],
+    "sanitize": ["-DCMAKE_BUILD_TYPE=Debug", f"-DCMAKE_CXX_FLAGS_DEBUG={' '.join(SANITIZERS)}"],
     "clang": [f"-DCMAKE_CXX_COMPILER={os.environ.get('CLANG', 'clang++')}"],
     "serial": ["-DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON"],
 }
@@ -33,28 +40,35 @@ sys.meta_path.insert(0, Finder)
 def build(variant: str) -> Path:
     folder = Path("build", variant).resolve()
     found = [f"-DPython_EXECUTABLE={sys.executable}", f"-Dpybind11_DIR={pybind11.get_cmake_dir()}"]
-    configure = ["cmake", "-S.", f"-B{folder}", "-GNinja", "-DCMAKE_BUILD_TYPE=Release", *found]
-    subprocess.run([*configure, "-DAXONAL_PYTHON=ON", *OPTIONS[variant]], check=True)
+    configure = ["cmake", "-S.", f"-B{folder}", "-GNinja", "-DAXONAL_PYTHON=ON", *found]
+    subprocess.run([*configure, *OPTIONS[variant]], check=True)
     subprocess.run(["cmake", "--build", folder], check=True)
     module = next(folder.glob("_core.*.so"))
     (folder / "sitecustomize.py").write_text(REDIRECT.format(module=str(module)))
     return folder
 
 
+def sanitizer_environment() -> dict[str, str]:
+    # The C++ library comes too, or the sanitizer cannot intercept exceptions.
+    queries = (["c++", f"-print-file-name={name}"] for name in ("libasan.so", "libstdc++.so"))
+    libraries = [subprocess.check_output(query, text=True).strip() for query in queries]
+    return {
+        "LD_PRELOAD": " ".join(libraries),
+        # Python frees little at exit, so tests/stress looks for leaks instead.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:abort_on_error=1"
+        ":malloc_context_size=2:quarantine_size_mb=32",
+        "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
+    }
+
+
 def main(variant: str, *arguments: str) -> int:
     folder = build(variant)
-    environment = os.environ | {"PYTHONPATH": str(folder)}
-    if variant == "sanitize":
-        # The C++ library comes too, or the sanitizer cannot intercept exceptions.
-        queries = (["c++", f"-print-file-name={name}"] for name in ("libasan.so", "libstdc++.so"))
-        libraries = [subprocess.check_output(query, text=True).strip() for query in queries]
-        environment["LD_PRELOAD"] = " ".join(libraries)
-        # Python frees little at exit; tests/stress looks for leaks.
-        environment["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1:abort_on_error=1"
-        environment["UBSAN_OPTIONS"] = "print_stacktrace=1:abort_on_error=1"
+    defaults = sanitizer_environment() if variant == "sanitize" else {}
+    environment = {**defaults, **os.environ, "PYTHONPATH": str(folder)}
     check = f"from axonal import _core; assert _core.__file__.startswith({str(folder)!r})"
     subprocess.run([sys.executable, "-c", check], env=environment, check=True)
-    tests = [sys.executable, "-m", "pytest", "-q", "-n", "auto", "--capture=sys", *arguments]
+    # A sanitizer reports to the file descriptor, which pytest must therefore leave alone.
+    tests = [sys.executable, "-m", "pytest", "--capture=sys", *arguments]
     return subprocess.call(tests, env=environment)
 
 
