@@ -117,8 +117,8 @@ void evaluate_softmax(MatrixView<const T> z, MatrixView<const T> y, const double
         const Vec<T> hit = select(lane == label - static_cast<T>(j), Vec<T>(weight), Vec<T>(0));
         lanes.store(gradient[i] + j, fms(lanes.load(gradient[i] + j), Vec<T>(factor), hit));
       });
-      // An unknown class is clamped, so that it cannot read out of bounds.
-      const auto column = std::clamp<Index>(static_cast<Index>(label), 0, z.cols - 1);
+      // An unknown class counts as the first, so that it cannot read out of bounds.
+      const Index column = label > 0 && label < z.cols ? static_cast<Index>(label) : 0;
       totals[i] += weights[i] * (logs[i - first] + (maxima[i - first] - z[i][column]));
     }
   }
