@@ -60,6 +60,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 ${avx2_flags})
   add_kernels(avx512 ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
               -mprefer-vector-width=512)
+  # GCC 12 warns thousands of times about its own AVX-512 headers. pip shows no warnings.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT SKBUILD)
+    target_compile_options(kernels_avx512 PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
+  endif()
 endif()
 
 if(AXONAL_PYTHON)

@@ -5,11 +5,6 @@ include(GNUInstallDirs)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/axonal)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/axonal)
 
-# GCC 12 warns thousands of times about its own AVX-512 headers.
-if(TARGET kernels_avx512 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  target_compile_options(kernels_avx512 PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
-endif()
-
 set_target_properties(axonal_core PROPERTIES EXPORT_NAME core)
 install(TARGETS axonal_core EXPORT axonal INCLUDES DESTINATION ${headers})
 install(DIRECTORY cpp/ DESTINATION ${headers} FILES_MATCHING PATTERN "*.hpp" PATTERN bindings EXCLUDE)
