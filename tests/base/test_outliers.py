@@ -40,7 +40,7 @@ def test_wild_values_do_not_hide_their_column(kind, form, rng):
 @pytest.mark.parametrize("kind", ["one", "huge", "several", "sentinel", "indicator"])
 @pytest.mark.parametrize(
     "name",
-    ["Perceptron", "RBFRegressor", "PNN", "CounterpropagationRegressor"],
+    ["Perceptron", "RBFRegressor", "PNN", "LVQ", "CounterpropagationRegressor"],
 )
 def test_other_families_see_past_wild_values(name, kind, rng):
     X, y, clean = spoilt(kind, rng, 600)

@@ -121,14 +121,14 @@ class Space(NamedTuple):
     @classmethod
     def standardised(
         cls, samples: Samples, metric: Metric, dtype: DTypeLike | None, weights: Array | None = None
-    ) -> Self:
-        """Columns scaled as supervised networks scale their inputs, with distances to match."""
+    ) -> tuple[Self, Array]:
+        """Columns scaled as supervised networks scale their inputs; and those with wild values."""
         try:
-            scaling, _ = robust_scaling(samples, weights, classifies=True)
+            scaling, wild = robust_scaling(samples, weights, classifies=True)
         except ValueError:
             _mean_and_spread(samples, weights)  # names a column that is all NaN
             raise
-        return cls(metric, *scaling, np.dtype(dtype or np.float32).name)
+        return cls(metric, *scaling, np.dtype(dtype or np.float32).name), wild
 
     def table(self, samples: Samples) -> _core.Table:
         return samples.table(self.offset, self.factor)

@@ -87,8 +87,11 @@ class Counterpropagation(Estimator):
 
     def _learn(self, samples: Samples, targets: Samples, weights: Array | None) -> None:
         metric = Metric.of(self.metric, self.p, self.r, None, samples.n_features)
-        make_space = Space.standardised if self.scale else Space.around
-        self._space_ = space = make_space(samples, metric, self.dtype, weights)
+        self._space_ = space = (
+            Space.standardised(samples, metric, self.dtype, weights)[0]
+            if self.scale
+            else Space.around(samples, metric, self.dtype, weights)
+        )
         rows = samples.read(space.dtype, space.offset, space.factor)
         if self.variant == "full":
             rows = np.hstack([rows, self._weighted_targets(rows, targets, weights)])
@@ -113,7 +116,7 @@ class Counterpropagation(Estimator):
 
     def _weighted_targets(self, inputs: Array, targets: Samples, weights: Array | None) -> Array:
         """The targets, centred, with ``target_weight`` times the inputs' total variance."""
-        self._target_space_ = space = Space.standardised(targets, Metric(), self.dtype, weights)
+        self._target_space_ = space = Space.standardised(targets, Metric(), self.dtype, weights)[0]
         scaled = targets.read(space.dtype, space.offset, space.factor)
         ours, theirs = (
             Samples(part, allow_nan=True).statistics(weights).variance.sum()

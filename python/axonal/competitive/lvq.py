@@ -11,8 +11,10 @@ from sklearn.utils import Tags
 from axonal import _core
 from axonal.base.distance import Metric, MetricName, Space, read_rows
 from axonal.base.k_means import k_means
+from axonal.base.outliers import tempered
 from axonal.base.parameters import Count, Fraction, Positive, Precision, Probability, parameters
 from axonal.base.samples import Array, Samples, check_sample_weight
+from axonal.base.scaling import Scaling
 from axonal.base.targets import encode_labels
 from axonal.base.training import Epoch
 from axonal.competitive.online import OnlineLearner, RateSchedule
@@ -165,14 +167,21 @@ class LVQ(ClassifierMixin, OnlineLearner):
             codes = labels.codes.astype(np.int64)
             if fresh:
                 metric = Metric.of(self.metric, self.p, self.r, None, samples.n_features)
-                make_space = Space.standardised if self.scale else Space.around
-                self._start_online(make_space(samples, metric, self.dtype, weights), weights)
+                problem = samples, metric, self.dtype, weights
+                space, self._wild_columns_ = (
+                    Space.standardised(*problem)
+                    if self.scale
+                    else (Space.around(*problem), np.empty(0, np.int64))
+                )
+                self._start_online(space, weights)
                 self.classes_: Array = labels.classes
                 self.weights_: Array = np.empty((0, samples.n_features))
                 self._unit_codes_: Array = np.empty(0, np.int64)
             else:
                 self._require_same_structure()
             self._add_new_classes(samples, codes, weights)
+            scaling = Scaling(self._space_.offset, self._space_.factor)
+            weights = tempered(weights, samples, scaling, self._wild_columns_, classifies=False)
             self._train(
                 lambda: self._epoch(samples, codes, weights), 1 if partial else self.max_iter
             )

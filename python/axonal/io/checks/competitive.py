@@ -48,6 +48,7 @@ def _layer(state: Inspection) -> None:
 @rule(LVQ)
 def _prototypes(state: Inspection) -> None:
     state.indices("_unit_codes_", range(state.n_classes), _n_units(state))
+    state.columns("_wild_columns_")
 
 
 @rule(Instar)
