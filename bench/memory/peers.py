@@ -122,19 +122,12 @@ def asynchronous_numba(W, probes, order):
 
 
 @jit
-def threshold_numba(H, S):
+def threshold(H, S):
     out = np.empty_like(S)
     for r in range(len(S)):
         for j in range(S.shape[1]):
             out[r, j] = -S[r, j] if H[r, j] * S[r, j] < 0 else S[r, j]
     return out
-
-
-def threshold(H, S):
-    return np.copysign(np.float32(1), H + np.float32(1e-20) * S)
-
-
-SIGNS = {"NumPy": threshold, "Numba": threshold_numba}
 
 
 def iterate(step, states, tolerance=0, limit=100):
@@ -170,10 +163,12 @@ def competitive_layers(A, B):
     return A[first_a], B[first_b], np.unique(i * len(first_b) + j, return_counts=True)
 
 
-def bam(forward, backward, cues, sign):
+def bam(forward, backward, cues):
     off = np.full((len(cues), forward.shape[1]), -1, np.float32)
-    first = sign(cues @ forward, off)
-    return iterate(lambda B: sign(sign(B @ backward, cues[: len(B)]) @ forward, B), first, limit=20)
+    first = threshold(cues @ forward, off)
+    return iterate(
+        lambda B: threshold(threshold(B @ backward, cues[: len(B)]) @ forward, B), first, limit=20
+    )
 
 
 def continuous(W, probes, gain, step):

@@ -188,7 +188,7 @@ def test_bam_recall(sweep, variant):
         elif variant == "competitive":
             recalls = {"NumPy": lambda cues: B[(cues @ A.T).argmax(axis=1)]}
         else:
-            recalls = {x: partial(peers.bam, *matrices, sign=f) for x, f in peers.SIGNS.items()}
+            recalls = {"Numba": partial(peers.bam, *matrices)}  # NumPy is never quicker
         cues = probes(A.astype(dtype), count)
         return {"Axonal": partial(bam.recall, cues), **on(cues, recalls)}
 

@@ -145,3 +145,15 @@ def test_training_goes_on_from_the_trace(slope):
     graph = ax.TracedNetwork(weights="soft").fit(LETTERS, ["O", "A"]).to_neuron_graph(slope)
     assert (graph.predict(X).round() != targets).any()
     assert_array_equal(graph.fit(X, targets).predict(X).round(), targets)
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (0, 255), (-1, 1)])
+def test_rows_are_read_by_the_cutoff_whatever_they_hold(target, rng, levels):
+    patterns = rng.random((9, 70)) < 0.5
+    net = ax.TracedNetwork().fit(np.where(patterns, *levels[::-1]), np.arange(9))
+    expected = (patterns[:, None] == patterns).mean(axis=2)
+    for low, high in (levels, (levels[0] - 0.5, levels[1] + 3)):
+        assert_array_equal(net.recall(np.where(patterns, high, low)), expected)
+    assert_array_equal(net.recall(np.where(patterns, 255, 0).astype(np.uint8)), expected)
+    with pytest.raises(ValueError, match="NaN"):
+        net.recall(np.where(patterns, levels[1], np.nan))

@@ -237,6 +237,15 @@ class TracedNetwork(ClassifierMixin, Estimator):
             yield Layer(self.pattern_classes_[:, None] == classes, np.ones(len(classes)))
 
     def _bits(self, samples: Samples) -> Array:
+        """Rows that hold only the two usual levels are packed where they lie."""
+        values, (low, high) = samples.values, self._levels_
+        usual = (low, high) in ((0, 1), (0, 255)) or (
+            (low, high) == (-1, 1) and values.dtype.kind in "fi"
+        )
+        if usual and low <= self.cutoff_ < high and values.flags.carray:
+            packed = _core.pack_signs(values, int(low), int(high))
+            if packed and packed[1] is None:
+                return packed[0]
         return _core.binarize(samples.table(), self.cutoff_)
 
     def _unpacked(self, bits: Array) -> Array:
