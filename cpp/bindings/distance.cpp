@@ -3,6 +3,7 @@
 
 #include <pybind11/native_enum.h>
 
+#include "distance/few_rows.hpp"
 #include "distance/search.hpp"
 #include "distance/seeding.hpp"
 #include "distance/totals.hpp"
@@ -26,8 +27,8 @@ auto nearest(const Table& table, const Array<double>& units, const Ruler& ruler,
   const auto winners_out = mutable_matrix(winners);
   const auto distances_out = mutable_matrix(distances);
   compute_with(ruler, [&]<class T>(T) {
-    nearest_units(table, {start, stop}, Codebook<T>(weights, table, ruler.metric), factor,
-                  winners_out, distances_out);
+    nearest_of_given<T>(table, {start, stop}, weights, ruler.metric, factor, winners_out,
+                        distances_out);
   });
   return std::pair(winners, distances);
 }

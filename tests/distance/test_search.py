@@ -101,6 +101,18 @@ def test_the_screen_changes_no_winner(shape, target, dtype, rng):
             assert_search_is_plain(*prepared(X, metric, dtype), units, (1, 2, 7))
 
 
+def test_a_few_rows_find_what_they_find_among_many(target, dtype, rng):
+    close = 1 + 1e-7 * rng.normal(size=(320, 19))  # rounding decides among these
+    near_ties = "near ties", np.vstack([close[:8], rng.normal(size=(32, 19))]), close
+    for name, X, units in [*hard_cases(rng, 40, 320, 19), near_ties]:
+        space, samples = prepared(X, EUCLIDEAN, dtype)
+        for count in (1, 5):
+            parts = np.split(np.arange(40), [*range(1, 8), *range(8, 40, 4)])
+            found = zip(*(space.nearest(samples.take(x), units, count) for x in parts), strict=True)
+            for few, many in zip(found, space.nearest(samples, units, count), strict=True):
+                assert_array_equal(np.vstack(few), many, name)
+
+
 def flat_cases(rng, n, k, d):
     """(name, rows, units) whose units lie near a few directions, and that strain the bound."""
     axes = np.linalg.qr(rng.normal(size=(d, d)))[0]
