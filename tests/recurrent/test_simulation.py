@@ -99,8 +99,17 @@ def test_later_measurements_are_not_used(fitted):
     assert_allclose(fitted.simulate(U, gaps), fitted.simulate(U, Y[:50]), rtol=1e-12)
 
 
-def test_forecast_continues_the_past(fitted):
-    assert_array_equal(fitted.forecast(Y[:80], 20, U[:100]), fitted.simulate(U, Y[:80])[80:100])
+@pytest.mark.parametrize("gap", [10, 76, 77, 79])
+def test_forecast_continues_the_past(fitted, gap):
+    past = Y[:80].copy()
+    past[gap, 1] = np.nan
+    assert_array_equal(fitted.forecast(past, 20, U[:100]), fitted.simulate(U, past)[80:100])
+
+
+def test_a_sample_does_not_depend_on_how_many_follow(fitted, target):
+    whole = fitted.predict(U)
+    for n in (1, 2, 17, 65):
+        assert_array_equal(fitted.predict(U[:n]), whole[:n])
 
 
 def test_steps_equal_a_free_run(fitted):
@@ -237,6 +246,7 @@ def test_results_keep_the_shape_and_precision_of_the_data():
         (lambda m: m.predict_ahead(U, Y, 0), "steps"),
         (lambda m: m.forecast(Y, 5, U), "300 past samples and the 5 to come"),
         (lambda m: m.forecast(Y[:2], 5, U[:7]), "reach back 3"),
+        (lambda m: m.score(U, Y * np.nan), "nothing to score"),
         (lambda m: m.reset(y_init=Y), "u must be given"),
     ],
 )

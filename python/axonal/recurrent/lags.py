@@ -30,7 +30,8 @@ def series_lags(recordings: list[Array], shortest: tuple[int, ...]) -> tuple[int
         return shortest
     past = _windows(recordings, longest)
     regression = _Regression(past[..., 0], past)
-    lags, chosen = set(), shortest
+    lags: set[int] = set()
+    chosen = shortest
     while chosen:
         lags.update(chosen)
         if len(lags) >= max(_MAX_TAPS // len(past), len(shortest) + 2):
@@ -54,9 +55,8 @@ def plant_lags(
         regression.include(past[n:, :, 1 : _ORDER + 1])
         evidence = regression.evidence(_RESPONSE)
         delay = int(evidence.argmax())
-        if evidence[delay] - evidence[0] > _LEAST_GAIN * past.shape[1] + regression.price(
-            _RESPONSE, delay
-        ):
+        needed = _LEAST_GAIN * past.shape[1] + regression.price(_RESPONSE, delay)
+        if evidence[delay] - evidence[0] > needed:
             # One earlier too, since an RTRN needs a cycle to pass it through a hidden neuron.
             lags.update(range(delay - 1, delay + _RESPONSE))
     return tuple(sorted(lags))
@@ -121,9 +121,11 @@ class _Regression:
         explained = (along.mT @ np.linalg.solve(gram, along))[..., 0, 0]
         squares = np.square(self.targets).sum(axis=1)
         ratio = (squares + self._floor) / (np.maximum(squares - explained, 0) + self._floor)
+        # A few degrees of freedom are held back, or a near-perfect fit of a few rows would count.
         return np.asarray(max(self._freedom - count - 4, 0) * np.log(ratio).sum(axis=0))
 
     def price(self, count: int, first: Any) -> Any:
+        """The evidence that a block of ``count`` lags from ``first`` on must exceed."""
         return count * len(self.targets) * math.log(self._n_rows) + 4 * np.log(first + 1)
 
     def choices(self, count: int) -> list[tuple[float, tuple[int, ...]]]:

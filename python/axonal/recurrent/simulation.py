@@ -188,11 +188,15 @@ class Simulating(MultiOutputMixin, RegressorMixin, FittedNetwork):
         measured = outputs.joined.read(np.float64)
         predicted = np.concatenate(parts).reshape(measured.shape)
         weights = check_sample_weight(sample_weight, len(measured))
+        scored = ~np.isnan(measured + predicted)
+        if not scored.any(axis=0).all():
+            raise ValueError(
+                "y has a column with nothing to score: it is NaN, or it ends within the "
+                f"{self._wiring_.history} samples that the model's lags reach back."
+            )
         scores = [
             r2_score(a[kept], b[kept], sample_weight=None if weights is None else weights[kept])
-            for a, b, kept in zip(
-                measured.T, predicted.T, ~np.isnan(measured + predicted).T, strict=True
-            )
+            for a, b, kept in zip(measured.T, predicted.T, scored.T, strict=True)
         ]
         return float(np.mean(scores))
 

@@ -39,14 +39,14 @@ def _growth_limit(objective: Objective, start: Array) -> float:
     """
     wiring, (begin, _, end) = objective.wiring, objective.longest_piece()
     runs_freely = objective.forcing[1] is None and wiring.n_inputs and not wiring.relax
-    if not (
-        wiring.is_linear and runs_freely and 0 < wiring.n_context + wiring.n_poles <= MAX_POLES
-    ):
+    order = wiring.n_context + wiring.n_poles
+    if not (wiring.is_linear and runs_freely and 0 < order <= MAX_POLES):
         return np.inf
     growth = 1.0
     for output in objective.y[begin:end].T:
-        if quarter := len(output := output[~np.isnan(output)]) // 4:
-            growth = max(growth, np.ptp(output[-quarter:]) / (np.ptp(output[:quarter]) + 1e-12))
+        known = output[~np.isnan(output)]
+        if quarter := len(known) // 4:
+            growth = max(growth, np.ptp(known[-quarter:]) / (np.ptp(known[:quarter]) + 1e-12))
     return max(float((np.e * growth**2) ** (1 / (end - begin))), wiring.model_radius(start))
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from axonal.base.blas import one_blas_thread
 from axonal.base.levenberg import LMState, require_small_enough
 from axonal.base.parameters import parameters
 from axonal.base.samples import Array
@@ -133,9 +134,11 @@ class RecurrentNetwork(Descending):
             return [part.values[: int(share * len(part))] for part in signals.parts]
 
         if inputs and isinstance(self.input_lags, str):
-            input_lags = plant_lags(trained_on(inputs), trained_on(outputs), input_lags)
+            with one_blas_thread():
+                input_lags = plant_lags(trained_on(inputs), trained_on(outputs), input_lags)
         elif not inputs and isinstance(self.output_lags, str):
-            output_lags = series_lags(trained_on(outputs), output_lags)
+            with one_blas_thread():
+                output_lags = series_lags(trained_on(outputs), output_lags)
         self._wiring_ = self._wire(wiring.n_inputs, wiring.n_outputs, (input_lags, output_lags))
 
     def _objectives(
