@@ -95,9 +95,11 @@ class FittedNetwork(Estimator):
     ) -> tuple[Array, Array]:
         """Checked copies, for training."""
         n, scaling = self._wiring_.n_inputs, self._scaling_
-        u = inputs and inputs.joined.read(dtype, scaling[0, :n], scaling[1, :n])
-        y = outputs.joined.read(dtype, scaling[0, n:], scaling[1, n:])
-        return np.empty((len(y), 0), dtype) if u is None else u, y
+        if inputs is None:
+            u = np.empty((len(outputs.joined), 0), dtype)
+        else:
+            u = inputs.joined.read(dtype, scaling[0, :n], scaling[1, :n])
+        return u, outputs.joined.read(dtype, scaling[0, n:], scaling[1, n:])
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs.ravel() if self._y_is_vector_ else outputs
