@@ -23,7 +23,7 @@ def in_precision(dtype, call):
 def plain_elman(units, batch, **options):
     """Axonal's form of the runs below: one epoch of Adam."""
     plain = {"solver": "adam", "alpha": 0, "washout": 0, "max_iter": 1, "random_state": 0}
-    return ax.Elman(units, batch_size=batch, **plain, **options)
+    return ax.Elman(units, batch_size=batch, max_gradient_norm=None, **plain, **options)
 
 
 def elman_weights(n, dtype):

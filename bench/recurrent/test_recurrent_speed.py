@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import zscore
 
 import axonal as ax
 from bench.recurrent import peers
@@ -12,7 +13,7 @@ def silverbox(n, batch=1):
     """Standardised inputs and outputs, (batch, n)."""
     data = arrays("silverbox")
     rows = 1000 + 1700 * np.arange(batch)[:, None] + np.arange(n)
-    return [((x - x.mean()) / x.std()).ravel()[rows] for x in (data["u_train"], data["y_train"])]
+    return [zscore(data[name].ravel()[rows], axis=None) for name in ("u_train", "y_train")]
 
 
 def mse(value):
@@ -62,8 +63,8 @@ def test_rtrl(race, library, n, length):
     if library == "Axonal":
 
         def call():
-            rate = peers.ONLINE_RATE
-            model = ax.RTRN(n - 1, solver="sgd", learning_rate_init=rate, random_state=0)
+            options = {"solver": "sgd", "learning_rate_init": peers.ONLINE_RATE, "horizon": None}
+            model = ax.RTRN(n - 1, random_state=0, **options)
             return 2 * model.partial_fit(u, y).loss_curve_[0]
     else:
         call = {"JAX": peers.jax_rtrl, "NumPy": peers.numpy_rtrl}[library](u, y, n)
