@@ -7,6 +7,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from axonal import _core, gan
+from axonal.gan.game import Game
 
 
 def drawn(prior, n_rows, seed=0, dtype=np.float64):
@@ -53,3 +54,24 @@ def test_every_batch_is_new_and_every_row_as_likely():
     counts = np.unique(batches[..., 0], return_counts=True)[1]
     assert len(counts) == 7
     assert stats.chisquare(counts).pvalue > 0.01
+
+
+def test_the_penalty_is_taken_uniformly_between_real_and_generated_samples(monkeypatch, rng):
+    places, batches, find_slopes = [], [], Game.slopes
+
+    class Watched(gan.WGANGP):
+        def _batch(self, game):
+            batches.append(super()._batch(game))
+            return batches[0]
+
+    def watch(game, name, x):
+        real, _, fake = (value.data for value in batches[0])
+        game.call(lambda: places.append((x.data - real) / (fake - real)))
+        return find_slopes(game, name, x)
+
+    monkeypatch.setattr(Game, "slopes", watch)
+    model = Watched(width=2, max_iter=1, steps_per_epoch=2, dtype="float64", random_state=0)
+    model.fit(rng.normal(size=(50, 13)))
+    places = np.vstack(places)
+    assert np.ptp(places, axis=1).max() < 1e-8
+    assert stats.kstest(places[:, 0], "uniform").pvalue > 0.01

@@ -102,7 +102,8 @@ class Game:
         return out
 
     def combine(self, *terms: tuple[Value, Array | float], sum_rows: bool = False) -> Value:
-        """The sum of values times constant factors, with broadcasting."""
+        """The sum of values times factors, which broadcast and get no gradient. A factor is a
+        constant, or the ``data`` of a value."""
         pairs = [(x, np.asarray(np.atleast_2d(factor), self.dtype)) for x, factor in terms]
         makers = frozenset().union(*(x.makers for x, _ in pairs))
         out = self._new(1 if sum_rows else pairs[0][0].width, makers)
