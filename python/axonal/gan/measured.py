@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from axonal.base.parameters import Check, Count, NonNegative, parameters
+from axonal.base.parameters import NonNegative, Patience, parameters
 from axonal.gan.domain import Domain
 from axonal.gan.latent import LatentGAN
 
@@ -25,7 +25,7 @@ class MeasuredGAN(LatentGAN):
 
     _: KW_ONLY
     tol: NonNegative | None = None
-    n_iter_no_change: Count | Annotated[float, Check(lambda x: x == math.inf, "infinity")] = 10
+    n_iter_no_change: Patience = 10
 
     _measure: ClassVar[str]  # Its name in ``history_``.
 
