@@ -28,14 +28,14 @@ def test_raster_orders(order, expected):
     assert_array_equal(colour.reshape(6, 2).T, [expected, -expected])
 
 
-@pytest.mark.parametrize("statistic", ["mean", "max"])
-def test_blocks(statistic, target, rng):
-    images, reduce = rng.normal(size=(5, 6, 8, 3)), getattr(np, statistic)
-    scan = BlockScan((3, 2), statistic).fit(images)
+@pytest.mark.parametrize("pooling", ["mean", "max"])
+def test_blocks(pooling, target, rng):
+    images, reduce = rng.normal(size=(5, 6, 8, 3)), getattr(np, pooling)
+    scan = BlockScan((3, 2), pooling).fit(images)
     expected = reduce(images.reshape(5, 2, 3, 4, 2, 3), axis=(2, 4))
     assert_allclose(scan.transform(images).reshape(5, *scan.output_shape_), expected)
     line = np.array([1.0, 2, 3, 4, 5, 6, 7])
-    uneven = BlockScan(3, statistic).fit_transform([line])
+    uneven = BlockScan(3, pooling).fit_transform([line])
     assert_allclose(uneven[0], [reduce(line[:2]), reduce(line[2:5]), reduce(line[5:])])
 
 

@@ -52,7 +52,7 @@ class BlockScan(ImageTransformer):
     ----------
     block_size : int or (int, int), default=2
         If blocks do not fit evenly, their grid is centred and those at the edges are smaller.
-    statistic : {"mean", "max"}, default="mean"
+    pooling : {"mean", "max"}, default="mean"
     %(image_shape)s
 
     Attributes
@@ -61,10 +61,10 @@ class BlockScan(ImageTransformer):
     """
 
     block_size: Pair = 2
-    statistic: Literal["mean", "max"] = "mean"
+    pooling: Literal["mean", "max"] = "mean"
 
     def _learn(self, samples: Samples) -> tuple[int, ...]:
-        pool = nn.average_pool if self.statistic == "mean" else nn.max_pool
+        pool = nn.average_pool if self.pooling == "mean" else nn.max_pool
         blocks = pool(nn.inputs(self.image_shape_), self.block_size, padding="same")
         self._layers_ = nn.Graph(blocks).layers
         return blocks.shape
