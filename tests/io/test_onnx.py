@@ -244,6 +244,13 @@ def test_radial_layers(options):
     assert_agrees(model, np.vstack([NEW, model.centers_]), np.float64)
 
 
+def test_a_row_at_a_centre_far_from_the_others():
+    rows = X.copy()
+    rows[0, 0] = 1.234567e10
+    model = ax.RBFRegressor(centers=rows[:9] + 3.3, width=30, scale=False).fit(rows, Y)
+    assert_agrees(model, rows, np.float64)
+
+
 def test_a_row_far_from_every_centre():
     assert_agrees(ax.GRNN().fit(X, Y), NEW * 1e3)
 

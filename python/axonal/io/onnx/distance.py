@@ -28,9 +28,7 @@ def distances(x: Value, units: Array, metric: Metric, *, gaps: bool = False) -> 
     size = None
     if p == 2:
         total = (x**2).reduce("Sum") + _square_lengths(x, units, seen) + x @ (-2 * units.T)
-        total = total.op("Relu")
-        if x.dtype == np.float32:
-            total = _with_exact_least(total, x, units, seen)
+        total = _with_exact_least(total.op("Relu"), x, units, seen)
     elif p == 1:
         total = _over_features(lambda total, d: total + d, x, units, seen)
     else:  # in units of the largest term, so that no power overflows
