@@ -168,6 +168,7 @@ class LVQ(ClassifierMixin, OnlineLearner):
             if fresh:
                 metric = Metric.of(self.metric, self.p, self.r, None, samples.n_features)
                 problem = samples, metric, self.dtype, weights
+                self._wild_columns_: Array
                 space, self._wild_columns_ = (
                     Space.standardised(*problem)
                     if self.scale
