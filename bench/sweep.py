@@ -17,14 +17,19 @@ PAUSE = 0.12  # seconds for the previous library's idle threads to stop spinning
 
 def timings(call, budget=0.04):
     """Seconds of each of several calls. The first may compile, and counts only if it is long."""
-    times = []
-    while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 500):
+
+    def seconds():
         start = time.perf_counter()
         call()
-        times.append(time.perf_counter() - start)
-        if times[0] > 3:
-            return times
-    return times[1:]
+        return time.perf_counter() - start
+
+    if (first := seconds()) > 3:
+        return [first]
+    times = [total := seconds()]
+    while total < (0.5 if len(times) < 3 else budget):
+        times.append(seconds())
+        total += times[-1]
+    return times
 
 
 def compare(rivals_by_size, agree):

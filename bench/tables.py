@@ -77,6 +77,13 @@ def worst(record, size):
     return ratio(min(ratios)) if ratios else ""
 
 
+def worst_to_peers(record):
+    """The lowest ratio, at any size and precision, to a library other than bare NumPy."""
+    runs = [run for dtype in ("float32", "float64") for run in record[dtype].values()]
+    ratios = [run[peer] / run["Axonal"] for run in runs if (peer := fastest(run, "NumPy"))]
+    return ratio(min(ratios)) if ratios else ""
+
+
 def call_row(name, parts):
     record = parts["plain"]
     usual, tenfold = record["float32"]["usual"], record["float32"]["tenfold"]
@@ -85,6 +92,7 @@ def call_row(name, parts):
         digits(usual["Axonal"] * 1e3, 2),
         fastest(usual) or "",
         *(worst(record, size) for size in SIZES),
+        worst_to_peers(record),
         *(worst(parts.get(condition, {}), "usual") for condition in CONDITIONS),
         f"{record['busy']:.1f}",
         f"{tenfold['Axonal'] / usual['Axonal']:.0f}",
@@ -93,7 +101,7 @@ def call_row(name, parts):
 
 
 def calls(records):
-    head = ["Call", "ms", "Rival", "One row", "Small", "Usual", "Tenfold", "Odd"]
+    head = ["Call", "ms", "Rival", "One row", "Small", "Usual", "Tenfold", "Odd", "Peers"]
     head += ["AVX2", "One core", "Busy", "Growth", "MB"]
     return markdown(head, [call_row(*row) for row in rows_of(records).items() if "plain" in row[1]])
 

@@ -140,7 +140,7 @@ class Adaline(MultiOutputMixin, RegressorMixin, DeltaRule):
         return self
 
     def _start(self, samples: Samples, targets: Samples, weights: Array | None) -> None:
-        self._start_training(self.schedule_length, self._generator())
+        self._start_training(self.schedule_length)
         self._fit_scaling(samples, weights)
         if self.scale:
             scaling = Scaling.of_targets(targets, weights)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.utils import check_random_state
 
 from axonal import _core
 from axonal.base.outliers import robust_scaling, tempered
@@ -50,12 +49,6 @@ class DeltaRule(LinearUnits, IterativeEstimator):
         if self.dtype is None:
             return np.dtype(np.float32 if self.scale else np.float64)
         return np.dtype(self.dtype)
-
-    def _generator(self) -> np.random.RandomState:
-        """Seeding the usual generator would take as long as a small fit."""
-        if isinstance(self.random_state, int | np.integer):
-            return np.random.RandomState(np.random.PCG64(self.random_state))
-        return check_random_state(self.random_state)
 
     def _fit_scaling(self, samples: Samples, weights: Array | None) -> None:
         wild = np.empty(0, np.int64)

@@ -175,17 +175,16 @@ class Perceptron(LinearClassifier, DeltaRule):
     ) -> None:
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]}; at least two are needed.")
-        rng = self._generator()
-        self._start_training(rng=rng)
+        self._start_training()
         self.classes_ = classes
         self._fit_scaling(samples, weights)
-        self._connect(samples, weights, rng)
+        self._connect(samples, weights)
         self._start_layer(1 if len(classes) == 2 else len(classes))
         self._mean_, self._rows_in_mean_ = self._units_.weights, 0
         self._pocket_errors_ = math.inf
         self._unit_step_: float = float(steps.mean()) if self.scale and steps is not None else 1.0
 
-    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> None:
+    def _connect(self, samples: Samples, weights: Array | None) -> None:
         """Build whatever lies before the trained neurons."""
 
     def _margin(self) -> float:

@@ -79,19 +79,20 @@ class RosenblattPerceptron(Perceptron):
         outputs -= 1
         return outputs
 
-    def _connect(self, samples: Samples, weights: Array | None, rng: np.random.RandomState) -> None:
+    def _connect(self, samples: Samples, weights: Array | None) -> None:
         shape = (self.n_associations, self.n_connections)
         require_memory(64 * shape[0] * shape[1], "The association layer", "Lower n_associations.")
         dtype = self._precision()
-        self.sensors_ = rng.randint(samples.n_features, size=shape, dtype=np.int64)
-        self.signs_ = (2 * rng.randint(2, size=shape) - 1).astype(dtype)
+        rng = np.random.default_rng(self._seed_)
+        self.sensors_ = rng.integers(samples.n_features, size=shape, dtype=np.int64)
+        self.signs_ = (2 * rng.integers(2, size=shape) - 1).astype(dtype)
         if self.threshold == "auto":
             self.thresholds_ = self._thresholds_within(samples, weights, rng).astype(dtype)
         else:
             self.thresholds_ = np.full(self.n_associations, self.threshold, dtype)
 
     def _thresholds_within(
-        self, samples: Samples, weights: Array | None, rng: np.random.RandomState
+        self, samples: Samples, weights: Array | None, rng: np.random.Generator
     ) -> Array:
         shares = None if weights is None else weights / weights.sum()
         rows = rng.choice(len(samples), (2, self.n_associations, 1), p=shares)
