@@ -13,8 +13,11 @@ RawMatrix::Element element_of(const py::dtype& type) {
   if (type.equal(py::dtype::of<float>())) return float32;
   if (type.equal(py::dtype::of<std::int64_t>())) return int64;
   if (type.equal(py::dtype::of<std::int32_t>())) return int32;
+  if (type.equal(py::dtype::of<std::int16_t>())) return int16;
+  if (type.equal(py::dtype::of<std::uint16_t>())) return uint16;
+  if (type.equal(py::dtype::of<std::int8_t>())) return int8;
   require(type.equal(py::dtype::of<std::uint8_t>()) || type.equal(py::dtype::of<bool>()),
-          "a table holds float32, float64, bool, uint8, int32 or int64");
+          "a table holds float32, float64, bool, uint8, uint16 or signed integers");
   return uint8;
 }
 

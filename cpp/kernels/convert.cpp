@@ -87,6 +87,12 @@ bool convert(const RawMatrix& source, Rows rows, const double* offset, const dou
       return from(double{});
     case uint8:
       return from(std::uint8_t{});
+    case int8:
+      return from(std::int8_t{});
+    case uint16:
+      return from(std::uint16_t{});
+    case int16:
+      return from(std::int16_t{});
     case int32:
       return from(std::int32_t{});
     case int64:

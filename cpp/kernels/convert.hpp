@@ -10,7 +10,7 @@ namespace axonal {
 
 /// A matrix as NumPy describes one: any of several element types, any strides, any alignment.
 struct RawMatrix {
-  enum class Element { float32, float64, uint8, int32, int64 };
+  enum class Element { float32, float64, uint8, int8, uint16, int16, int32, int64 };
 
   const std::byte* data;
   Element element;

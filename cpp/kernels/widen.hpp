@@ -12,15 +12,16 @@ template <class Source>
 AXONAL_INLINE inline Vec<double> load_widened(const std::byte* from) {
   constexpr Index lanes = kLanes<double>;
   [[maybe_unused]] constexpr bool is_float = std::is_same_v<Source, float>;
+  [[maybe_unused]] constexpr bool is_byte = std::is_same_v<Source, std::uint8_t>;
 #if defined(__AVX512F__)
   if constexpr (is_float) return _mm512_cvtps_pd(_mm256_castsi256_ps(_mm256_loadu_epi8(from)));
-  if constexpr (sizeof(Source) == 1) {
+  if constexpr (is_byte) {
     return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
   }
 #elif defined(__AVX2__)
   if constexpr (is_float)
     return _mm256_cvtps_pd(_mm_loadu_ps(reinterpret_cast<const float*>(from)));
-  if constexpr (sizeof(Source) == 1) {
+  if constexpr (is_byte) {
     std::int32_t bytes;
     std::memcpy(&bytes, from, sizeof bytes);
     return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)));

@@ -90,7 +90,7 @@ void run_team([[maybe_unused]] int n_threads, FunctionRef<void(const Team&)> bod
   body(Team());
 }
 
-/// The paces of the last few jobs are remembered, since the passes of a GAN take turns. A job is
+/// The paces of the last few jobs are remembered, since several models may take turns. A job is
 /// known by its cost.
 Pace& pace_of(double flops_per_step) {
   thread_local std::array<std::pair<double, Pace>, 16> jobs;

@@ -10,10 +10,10 @@ from sklearn.utils import check_array
 from axonal.base.samples import Samples
 
 
-@pytest.mark.parametrize("kind", ["f4", "f8", "?", "u1", "i1", "i4", "i8", "u8", "f2"])
+@pytest.mark.parametrize("kind", ["f4", "f8", "?", "u1", "u2", "i1", "i2", "i4", "i8", "u8", "f2"])
 def test_any_type_and_layout(kind, target, dtype, rng):
     for columns in (1, 7, 8, 37):
-        X = rng.integers(0, 100, (70, columns)).astype(kind)
+        X = rng.integers(-100, 100, (70, columns)).astype(kind)
         offset, factor = rng.normal(size=(2, columns))
         for rows in (X, np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2]):
             expected = ((X.astype(float) - offset) * factor).astype(dtype)
@@ -46,7 +46,7 @@ def test_statistics(form, weighted, target, rng):
 
 def test_a_conversion_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match="Store it as float32"):
-        Samples.of(np.broadcast_to(np.int16(1), (10**12, 8)))
+        Samples.of(np.broadcast_to(np.float16(1), (10**12, 8)))
 
 
 def test_statistics_skip_gaps(rng):

@@ -14,7 +14,7 @@ from axonal.base.memory import require_memory
 Array = NDArray[Any]
 
 # The element types that the core reads in place.
-_READABLE = frozenset(map(np.dtype, ("f4", "f8", "?", "u1", "i4", "i8")))
+_READABLE = frozenset(map(np.dtype, ("f4", "f8", "?", "u1", "u2", "i1", "i2", "i4", "i8")))
 
 
 class DaskInputError(TypeError):
