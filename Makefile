@@ -17,7 +17,7 @@ BENCH := $(PY) -m pytest -q --benchmark-quiet bench/$(FAMILY)
 # Holds Axonal and every peer to AVX2.
 AVX2 := AXONAL_SIMD=avx2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
   ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 \
-  XLA_FLAGS=--xla_cpu_max_isa=AVX2 FAISS_OPT_LEVEL=avx2 NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
+  XLA_FLAGS=--xla_cpu_max_isa=AVX2 FAISS_SIMD_LEVEL=AVX2 NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: build demo test bench docs packages lint tidy format clean

@@ -222,6 +222,14 @@ def representative_rows(n_rows: int, weights: Array | None, limit: int) -> Array
     return np.asarray(np.searchsorted(cumulative, cumulative[-1] * places, side="right"))
 
 
+def weighted_median(values: Array, weights: Array) -> Array:
+    """The lower weighted median along the last axis; the two arrays have one shape."""
+    order = values.argsort()
+    totals = np.take_along_axis(weights, order, -1).cumsum(-1)
+    middle = (totals < totals[..., -1:] / 2).sum(-1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, middle, -1), -1)[..., 0]
+
+
 def read_only(conversion: Array) -> Array:
     """For a converted copy of fitted state, where an edit in place would be lost."""
     conversion.flags.writeable = False

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from axonal.base.samples import Array
+from axonal.base.samples import Array, weighted_median
 from axonal.image.capture import TOUCHING, boxes_of, lightness, noise_level, sample_of
 from axonal.image.rules import without_rules
 from axonal.image.windows import extended, pooled, reduced, runs, sliding
@@ -102,12 +102,6 @@ def contrast_on_uneven_paper(grey: Array) -> Array | None:
     return contrast if has_room else None
 
 
-def weighted_median(values: Array, weights: Array) -> float:
-    order = np.argsort(values)
-    totals = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
-
-
 def areas_and_outlines(labels: Array, n: int) -> tuple[Array, Array]:
     """The pixels in each piece, and the sides of pixels around it."""
     flat = labels.ravel()
@@ -135,7 +129,7 @@ def _height_of_marks(grey: Array) -> float:
     widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
     # Specks are small, and the edge of a shadow never turns back as the outline of a letter does.
     letters = (heights > 6) & (lengths > 2.4 * (widths + heights))
-    return weighted_median(heights[letters], lengths[letters]) if letters.any() else 12
+    return float(weighted_median(heights[letters], lengths[letters])) if letters.any() else 12
 
 
 def _is_light_on_dark(grey: Array, height: float) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from axonal.base.samples import Array
+from axonal.base.samples import Array, weighted_median
 from axonal.image.capture import TOUCHING, boxes_of
-from axonal.image.ink import INK, areas_and_outlines, weighted_median
+from axonal.image.ink import INK, areas_and_outlines
 
 # Marks with a shorter longest side, in pixels, cannot be letters.
 _SMALLEST_LETTER = 5
@@ -114,8 +114,8 @@ def _sort_pieces(boxes: Array, areas: Array, outlines: Array) -> tuple[float, Ar
     strokes = (sides >= _SMALLEST_LETTER) & (sides**2 > 1.7 * areas) & (widths < 12 * heights)
     if not strokes.any():
         return 0.0, np.zeros(0, int), np.zeros(0, int)
-    size = weighted_median(sides[strokes], np.sqrt(areas[strokes]))
-    pen = weighted_median(2 * areas[strokes] / outlines[strokes], areas[strokes])
+    size = float(weighted_median(sides[strokes], np.sqrt(areas[strokes])))
+    pen = float(weighted_median(2 * areas[strokes] / outlines[strokes], areas[strokes]))
     kept = (areas >= 0.4 * pen**2) & (heights < 4 * size) & (widths < 6 * size)
     bodies = kept & (sides >= 0.45 * size) & (heights >= 0.25 * size)
     # The stem of an i can be as short as an accent, but it stands clear of other letters.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from axonal.base.memory import require_memory
-from axonal.base.samples import Array
+from axonal.base.samples import Array, weighted_median
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -49,10 +49,10 @@ class Frame(NamedTuple):
         counts = (
             np.ones(columns.shape) if weights is None else np.tile(weights[rows], (len(X.T), 1))
         )
-        centre = _median(columns, counts)
+        centre = weighted_median(columns, counts)
         with np.errstate(over="ignore"):
             distance = abs(columns - centre[:, None])
-            spread = _median(distance, counts * (distance > 0))
+            spread = weighted_median(distance, counts * (distance > 0))
             if (flat := spread == 0).any():
                 spread[flat] = np.ptp(X[:, flat], axis=0)
         return cls(centre, np.where(spread > 0, spread, np.inf))
@@ -75,13 +75,6 @@ class Frame(NamedTuple):
         """A vector that acts on ``signed_rows``, in the user's units."""
         weights = vector[:-1] / self.spread
         return Plane(weights, float(weights @ self.centre - _REACH * vector[-1]))
-
-
-def _median(values: Array, weights: Array) -> Array:
-    """The lower weighted median of each row."""
-    row, order = np.arange(len(values)), values.argsort(axis=1)
-    totals = weights[row[:, None], order].cumsum(axis=1)
-    return values[row, order[row, (totals < totals[:, -1:] / 2).sum(axis=1)]]
 
 
 def separate(X: Array, signs: Array, weights: Array | None = None) -> Plane | Witness:
