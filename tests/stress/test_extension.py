@@ -8,6 +8,7 @@ outside an array.
 import random
 import warnings
 from enum import Enum
+from functools import cache
 
 import numpy as np
 import pytest
@@ -34,8 +35,8 @@ METHODS = [name for name in NAMES if "." in name and not name.endswith("__init__
 pytestmark = pytest.mark.xdist_group("extension")
 
 
-@pytest.fixture(scope="module")
-def calls():
+@cache
+def recorded():
     with warnings.catch_warnings(action="ignore"):
         return record(workload.run)
 
@@ -91,18 +92,18 @@ def attempt(call):
         replay(call)
 
 
-def test_every_binding_is_reached(calls):
+def test_every_binding_is_reached():
     """A new binding needs a line in ``workload.py``, unless a contract case already calls it."""
-    assert [name for name in NAMES if name not in calls] == []
+    assert [name for name in NAMES if name not in recorded()] == []
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_argument_spoilt(calls, name):
+def test_each_argument_spoilt(name):
     """Every argument of the first call, and a sample of all other places in all calls."""
-    every = [(call, *place) for call in calls[name] for place in spoilable(call)]
-    first = [(call, path, node) for call, path, node in every if call is calls[name][0]]
+    every = [(call, *place) for call in recorded()[name] for place in spoilable(call)]
+    first = [(call, path, node) for call, path, node in every if call is recorded()[name][0]]
     sample = random.Random(0).sample(every, min(len(every), settings().max_examples))
-    for call in calls[name]:
+    for call in recorded()[name]:
         replay(call)  # were it refused as it is, spoiling it would test nothing
     for call, path, node in [place for place in first if len(place[1]) <= 3] + sample:
         for i, new in enumerate(spoilt(node)):
@@ -112,11 +113,11 @@ def test_each_argument_spoilt(calls, name):
 
 @settings(max_examples=20 * settings().max_examples)
 @given(name=st.sampled_from(NAMES), data=st.data())
-def test_several_spoilt_at_once(calls, name, data):
+def test_several_spoilt_at_once(name, data):
     def any_of(items):
         return items[data.draw(st.integers(0, len(items) - 1))]
 
-    call = any_of(calls[name])
+    call = any_of(recorded()[name])
     for _ in range(3):
         if found := spoilable(call):
             path, node = any_of(found)
@@ -126,11 +127,11 @@ def test_several_spoilt_at_once(calls, name, data):
 
 @settings(max_examples=10 * settings().max_examples)
 @given(name=st.sampled_from(METHODS), data=st.data())
-def test_methods_in_any_order(calls, name, data):
+def test_methods_in_any_order(name, data):
     """Any calls that objects of a class received, made on one new object of that class."""
     owner = name.split(".")[0]
-    others = [call for key in METHODS if key.startswith(owner + ".") for call in calls[key]]
-    call = calls[name][data.draw(st.integers(0, len(calls[name]) - 1))]
+    others = [call for key in METHODS if key.startswith(owner + ".") for call in recorded()[key]]
+    call = recorded()[name][data.draw(st.integers(0, len(recorded()[name]) - 1))]
     instance, *args = call.args
     pool = [call._replace(args=args), *instance.history]
     strangers = [other._replace(args=other.args[1:]) for other in others]
