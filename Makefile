@@ -44,10 +44,11 @@ sanitize: build .venv/group-test
 test-clang test-serial: test-%: build .venv/group-test
 	$(PY) .ci/variant.py $* $(TESTS)
 
+# Old packages use what their own newer dependencies have deprecated.
 test-oldest: PATH := $(CURDIR)/build/oldest/bin:$(PATH)
 test-oldest: build/oldest/ready
 	build/oldest/bin/pip install --quiet --no-build-isolation -Cbuild-dir=build/oldest/objects --editable .
-	build/oldest/bin/python -m pytest $(TESTS)
+	build/oldest/bin/python -m pytest -W ignore::DeprecationWarning $(TESTS)
 
 test-aarch64: .venv/group-build
 	.ci/aarch64 $(or $(ONLY),$(KERNEL_TESTS)) $(ARGS)
