@@ -57,7 +57,6 @@ def test_results(huge, model, method):
     [
         ax.Perceptron(max_iter=2, class_weight="balanced", random_state=0),
         ax.MLPClassifier((), max_iter=1, class_weight="balanced", random_state=0),
-        ax.RBFClassifier(3, max_iter=2, class_weight="balanced", random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -71,7 +70,9 @@ def test_a_map_learns_the_last_rows(huge):
     assert_allclose(layer.weights_, centres, atol=1e-6)
 
 
-def test_a_recording_is_refused_for_the_copy_that_it_needs(huge):
+def test_what_needs_a_float64_copy_is_refused(huge):
+    with pytest.raises(MemoryError, match=r"needs 17\.2 GB"):
+        ax.RBFClassifier(3, max_iter=2, class_weight="balanced", random_state=0).fit(*huge)
     model = ax.Elman(2, max_iter=1, solver="adam", random_state=0).fit(*SMALL)
     with pytest.raises(MemoryError, match=r"needs 17\.2 GB"):
         model.simulate(huge[0])
