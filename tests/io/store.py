@@ -39,6 +39,12 @@ EXTRA = [
         variant="images",
     ),
     Case(
+        ax.gan.GAN(max_iter=2, steps_per_epoch=1, random_state=0),
+        lambda n: (np.c_[np.exp(np.arange(n) ** 2 / 100), np.arange(n) % 7],),
+        "score_samples",
+        variant="tails",
+    ),
+    Case(
         ax.Hopfield(weights=sparse.csr_array(np.eye(7, k=1) + np.eye(7, k=-1)), random_state=0),
         lambda n: (np.sign(unlabelled(n)[0] - 20.5),),
         "transform",

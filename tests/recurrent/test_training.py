@@ -14,6 +14,7 @@ import axonal as ax
 from axonal.recurrent.solver import correlation_time
 from tests.datasets import arrays
 from tests.recurrent.reference import coupled_plant, plant, rmse
+from tests.stress.limits import needs_glibc_malloc
 
 U, Y = plant(800, noise=0.01)
 U_NEW, Y_NEW = plant(400, seed=1)
@@ -203,7 +204,7 @@ def test_diverging_training_raises_and_loses_nothing():
         assert_array_equal(model.predict(U), expected)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's peak memory")
+@needs_glibc_malloc
 def test_training_never_holds_the_jacobian():
     """That of 200,000 samples and 71 weights would take 114 MB."""
     script = """if True:
