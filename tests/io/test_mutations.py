@@ -179,3 +179,12 @@ def test_the_error_names_the_cause(path, value, words, tmp_path):
     container.write(tmp_path / "model", document, tensors)
     with pytest.raises(ax.ModelFileError, match=f"is inconsistent: .*{words}"):
         ax.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("damping", [0.0, -1.0, -np.inf])
+def test_a_stored_damping_cannot_stall_levenberg_marquardt(damping):
+    X = np.linspace(0, 1, 30)[:, None]
+    model = ax.MLPRegressor(hidden_layer_sizes=9, solver="lm", alpha=0, warm_start=True)
+    before = model.set_params(max_iter=2, random_state=0).fit(X, X[:, 0] ** 2).loss_
+    model._lm_state_ = model._lm_state_._replace(damping=damping)
+    assert model.fit(X, X[:, 0] ** 2).loss_ < before

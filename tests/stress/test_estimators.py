@@ -36,12 +36,12 @@ def clear_errors_only():
     """An error is clear if Axonal, or scikit-learn's validation, raised it on purpose."""
     try:
         yield
-    except (ValueError, TypeError, MemoryError) as error:
+    except (ValueError, TypeError, MemoryError, ArithmeticError) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         ours = "/axonal/" in frame.filename and not isinstance(error, np.linalg.LinAlgError)
         if not (ours or "/sklearn/utils/" in frame.filename) or "broadcast" in str(error):
             raise
-        if isinstance(error, TypeError) and not frame.line.startswith("raise"):
+        if isinstance(error, TypeError | ArithmeticError) and not frame.line.startswith("raise"):
             raise
 
 

@@ -42,7 +42,9 @@ def _quick_collections():
 def test_repeated_fits_do_not_grow(case):
     """A leak grows in every round; a cache that fills, or a table that doubles, in only some."""
     data, growth = case.data(60), []
-    while len(growth) < 100 and (len(growth) < 2 or growth[-1] >= 256 * FITS_A_ROUND):
+    while len(growth) < 1500 / FITS_A_ROUND + 2 and (
+        len(growth) < 2 or growth[-1] >= 256 * FITS_A_ROUND
+    ):
         before = heap_in_use()
         for _ in range(FITS_A_ROUND):
             case.results(case.new(max_iter=2).fit(*data), data[0])

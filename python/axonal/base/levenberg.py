@@ -111,7 +111,7 @@ class LevenbergMarquardt:
         """Solve (J'J + alpha P + mu I) d = -(J'e + alpha P w). Returns the lower loss, if any."""
         decay = self.state.alpha * self._penalised
         gradient = slope + decay * self.weights
-        damping, rise = self.state.damping, 2.0
+        damping, rise = max(self.state.damping, _MIN_DAMPING), 2.0
         while damping <= _MAX_DAMPING * max(self._n_residuals, 1):
             if (factor := _cholesky(gram, decay + damping)) is not None:
                 change = lapack.dpotrs(factor, gradient, lower=True)[0]

@@ -20,7 +20,7 @@ def _n_units(state: Inspection) -> int:
 @rule(OnlineLearner)
 def _units(state: Inspection) -> None:
     state.space("_space_", state.n_features)
-    state.get("_mean_weight_", float)
+    state.get("_mean_weight_", Positive)
     for name in state.model._STRUCTURE:
         state.get(f"_structure_.{name}", str)
 

@@ -9,6 +9,7 @@ from axonal.feedforward.base import FeedForward
 from axonal.feedforward.classifier import Classifier
 from axonal.feedforward.neuron_graph import NeuronGraph
 from axonal.feedforward.regressor import Regressor
+from axonal.feedforward.rprop import rprop_start
 from axonal.feedforward.ward import WardClassifier, WardRegressor
 from axonal.io.checks.inspection import FLOAT, Inspection, rule
 
@@ -16,7 +17,8 @@ from axonal.io.checks.inspection import FLOAT, Inspection, rule
 @rule(FeedForward)
 def _network(state: Inspection) -> None:
     n_outputs = state.get("n_outputs_", Count)
-    size = state.graph("_layers_", state.n_features, n_outputs).n_parameters
+    graph = state.graph("_layers_", state.n_features, n_outputs)
+    size = graph.n_parameters
     dtype = state.array("_parameters_", FLOAT, size).dtype.str
     state.scaling("_input_scaling_", state.n_features)
     state.columns("_wild_columns_")
@@ -33,6 +35,8 @@ def _network(state: Inspection) -> None:
         state.get("_lm_state_", LMState)
         if solver in ("adam", "sgd"):
             state.array("_moments_", dtype, 2, size)
+        elif solver == "rprop":
+            state.array("_moments_", "f8", *rprop_start(int(graph.trainable().sum())).shape)
         state.get("_moments_", Array)
 
 
