@@ -126,6 +126,8 @@ if __name__ == "__main__":
     page = Path(__file__).parents[1] / "docs" / "benchmarks.md"
     text = page.read_text()
     for kind, table in {"workloads": workloads, "calls": calls}.items():
-        before, _, after = re.split(rf"(?s)(?<=<!-- {kind} -->\n)(.*?)(?=<!-- end -->)", text)
+        before, _, after = re.split(
+            rf"(?s)(?<=<!-- {kind} -->\n)(.*?)(?=<!-- end -->)", text, maxsplit=1
+        )
         text = f"{before}\n{table(results.load(kind))}\n\n{after}"
     page.write_text(text)

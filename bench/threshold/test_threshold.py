@@ -49,7 +49,7 @@ def test_perceptron(race, library, name):
     fit = {
         "Axonal": lambda: ax.Perceptron(**options).fit(X, y),
         "scikit-learn": lambda: linear_model.Perceptron(n_jobs=-1, **options).fit(X, y),
-        "NumPy": lambda: BatchRule(X, y.max() + 1).fit(X, y, EPOCHS),
+        "NumPy": lambda: BatchRule(X, int(y.max()) + 1).fit(X, y, EPOCHS),
     }[library]
     race(f"Perceptron, 5 epochs, {name}", library, fit, lambda m: f"{m.score(X_test, y_test):.1%}")
 
