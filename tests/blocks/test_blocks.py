@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import config_context
 
 import axonal as ax
@@ -90,3 +91,10 @@ def test_dask_is_imported_only_for_dask_input():
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_are_fetched_in_the_order_asked_for(form, rng):
+    X, rows = rng.normal(size=(50, 3)), np.array([49, 0, 7, 7, 21, 6, 48])
+    blocks = Blocks.of(da.from_array(X, (7, 3)).map_blocks(form), accept_sparse=True)
+    assert_array_equal(blocks.take(rows).read(np.float64), X[rows])

@@ -6,6 +6,7 @@ Dask array. Dask is imported only once it has been met.
 """
 
 import copy
+import operator
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -73,8 +74,20 @@ class Blocks(Samples):
         return summed(Samples.statistics, ColumnStatistics.plus, self, weights)
 
     def take(self, rows: Array) -> Samples:
-        """Fetch a few rows."""
-        return self.local(self.values[rows].compute())
+        """Fetch a few rows. Dask's own indexing may move whole blocks between workers."""
+        import dask
+
+        starts = np.cumsum([0, *self.values.chunks[0]])
+        owners = starts.searchsorted(rows, "right") - 1
+        blocks = self.values.to_delayed(optimize_graph=False)[:, 0]
+        # One task a block, in a group of their own: Dask spreads a larger group blindly.
+        pick, name = dask.delayed(operator.getitem), _key_name(Blocks.take)
+        tasks = [
+            pick(blocks[i], rows[owners == i] - starts[i], dask_key_name=(name, i))
+            for i in np.unique(owners).tolist()
+        ]
+        parts = dask.compute(*tasks)
+        return self.local(_joined(parts)[owners.argsort(kind="stable").argsort()])
 
     def local(self, block: Any) -> Samples:
         options = {"accept_sparse": self.accept_sparse, "allow_nan": self.allow_nan}
