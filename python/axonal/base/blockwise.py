@@ -35,7 +35,7 @@ def blockwise(method: _Method) -> _Method:
     @wraps(method)
     def call(self: Any, X: Any, *args: Any, **options: Any) -> Any:
         if not is_dask(X):
-            return method(self, X, *args, **options) if args or options else method(self, X)
+            return method(self, X, *args, **options)
         if method.__name__ == "transform":
             _refuse_frames(self)
         blocks = self._samples(X, accept_sparse=True, accept_dask=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from axonal.base.samples import Array, representative_rows
+from axonal.base.samples import Array, representative_rows, weighted_median
 
 _LONGEST_SEASON, _LONGEST_DEAD_TIME = 800, 100
 _SHARE = 0.4  # of a recording, at most, is spent on its longest lag
@@ -64,9 +64,8 @@ def plant_lags(
 
 def _reach(recordings: list[Array]) -> int:
     """The longest lag that leaves most samples a past to be predicted from, and fits in memory."""
-    lengths = np.sort([len(x) for x in recordings])
-    totals = np.cumsum(lengths)
-    typical = lengths[np.searchsorted(totals, totals[-1] / 2)]
+    lengths = np.array([len(x) for x in recordings])
+    typical = weighted_median(lengths, lengths)
     return min(int(_SHARE * typical), _MAX_CELLS // (_MIN_ROWS * recordings[0].shape[1]))
 
 
